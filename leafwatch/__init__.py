@@ -1,0 +1,1 @@
+"""Keeps a classifier on a Kafka stream accurate while the world changes."""

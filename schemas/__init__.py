@@ -1,0 +1,1 @@
+"""Message types, topic definitions, wire formats and settings."""

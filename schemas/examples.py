@@ -1,0 +1,48 @@
+"""Records as the classifier saw them, in columns."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from leafwatch.schemas.arrays import Array
+
+
+class Examples(msgspec.Struct):
+    """Features and beliefs at prediction time, which cannot be worked out again later."""
+
+    # float32 [n, features]. Missing values are NaN and categories are hash codes.
+    rows: Array
+    # float32 [n, any]: what the learner derives from the order of the stream.
+    context: Array
+    # float32 [n, experts, classes]: what each expert said.
+    votes: Array
+    # float32 [n, classes]
+    probabilities: Array
+    # int32 [n]: the class that was predicted.
+    decisions: Array
+    # float64 [n]: how many records the pipeline had seen. History is negative.
+    positions: Array
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Array | slice | list[int]) -> Self:
+        return type(self)(*(column[chosen] for column in msgspec.structs.astuple(self)))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        """Stack `parts`, giving no probability to classes that the older ones did not know."""
+        return cls(*map(stack_padded, zip(*map(msgspec.structs.astuple, parts), strict=True)))
+
+
+def stack_padded(arrays: Sequence[Array]) -> Array:
+    """Concatenate along the first axis, padding the other axes with zeros."""
+    shapes = {array.shape[1:] for array in arrays}
+    if len(shapes) == 1:
+        return np.concatenate(arrays)
+    widest = np.max(list(shapes), axis=0)
+    return np.concatenate(
+        [np.pad(a, [(0, 0), *((0, gap) for gap in widest - a.shape[1:])]) for a in arrays]
+    )

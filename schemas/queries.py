@@ -1,0 +1,43 @@
+"""Questions about records, and their answers."""
+
+import msgspec
+
+from leafwatch.schemas.examples import Examples
+from leafwatch.schemas.message import ClassName, Message
+
+AUDIT = "audit"
+
+
+class Query(Message):
+    """A request for the class of one record."""
+
+    id: str
+    record: msgspec.Raw
+    prediction: ClassName
+    # "audit", or why the learner wants it.
+    reason: str
+    # Open queries with a higher priority are worth answering first.
+    priority: float
+    origin: str
+    time: float
+    expires: float
+    model: int
+    # For an audit, the chance that this record of the stream was asked about. Otherwise None.
+    chance: float | None
+    seen: Examples
+
+    def key(self) -> str:
+        return self.id
+
+
+class Label(Message):
+    """An answer. The latest one for an id wins, and a null `label` takes it back."""
+
+    id: str | int
+    label: ClassName | None
+    # A label that nobody asked for brings its record, or the origin that its prediction gave.
+    record: msgspec.Raw = msgspec.Raw(b"null")
+    origin: str | None = None
+
+    def key(self) -> str:
+        return str(self.id)
