@@ -1,0 +1,32 @@
+PYTHON ?= python3
+INSTALL = .venv/bin/python -m pip install --quiet --constraint requirements/locked.txt
+INPUTS = pyproject.toml requirements/locked.txt
+
+.PHONY: demo test lint kafka
+
+demo: .venv/installed
+	.venv/bin/leafwatch demo
+
+test: .venv/installed-dev
+	.venv/bin/pytest $(PYTEST_ARGS)
+
+lint: .venv/installed-dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+kafka:
+	$(PYTHON) -m tests.kafka
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(INPUTS) | .venv/bin/pip
+	$(INSTALL) --editable .
+	touch $@
+
+# pip reads dependency groups from 25.1 on.
+.venv/installed-dev: $(INPUTS) | .venv/bin/pip
+	$(INSTALL) 'pip>=25.1'
+	$(INSTALL) --editable '.[avro,protobuf,json-schema]' --group dev
+	touch $@ .venv/installed
