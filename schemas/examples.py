@@ -24,6 +24,16 @@ class Examples(msgspec.Struct):
     decisions: Array
     # float64 [n]: how many records the pipeline had seen. History is negative.
     positions: Array
+    # int32 and float32 [n]: a watched model's class and confidence, or -1 and NaN.
+    watched: Array = msgspec.field(default_factory=lambda: np.empty(0, np.int32))
+    watched_confidence: Array = msgspec.field(default_factory=lambda: np.empty(0, np.float32))
+
+    def __post_init__(self) -> None:
+        if not len(self.watched):
+            self.watched = np.full(len(self), -1, np.int32)
+            self.watched_confidence = np.full(len(self), np.nan, np.float32)
+        if any(column.shape[:1] != (len(self),) for column in msgspec.structs.astuple(self)):
+            raise ValueError("the columns of these examples differ in length")
 
     def __len__(self) -> int:
         return len(self.rows)

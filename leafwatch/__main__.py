@@ -1,0 +1,5 @@
+"""`python -m leafwatch`."""
+
+from leafwatch.cli import main
+
+main(prog_name="leafwatch")

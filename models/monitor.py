@@ -1,0 +1,34 @@
+"""The monitor: histograms in, windows and incidents out."""
+
+import msgspec
+
+from leafwatch.models.change.shift_watch import ShiftWatch
+from leafwatch.models.windows import Merged, Windows
+from leafwatch.schemas.histograms import Histogram
+from leafwatch.schemas.message import Message
+from leafwatch.schemas.settings import Settings
+
+
+class MonitorState(msgspec.Struct):
+    windows: Windows = msgspec.field(default_factory=Windows)
+    watch: ShiftWatch = msgspec.field(default_factory=ShiftWatch)
+
+
+class Monitor:
+    State = MonitorState
+    reads = ("histograms",)
+
+    def __init__(self, settings: Settings, state: MonitorState | None = None) -> None:
+        self.settings = settings
+        self.state = state or MonitorState()
+
+    def handle(self, message: object, now: float) -> list[Message]:
+        if isinstance(message, Histogram):
+            self.state.windows.add(message, now)
+        return self._review(self.state.windows.close_excess())
+
+    def tick(self, now: float) -> list[Message]:
+        return self._review(self.state.windows.close_due(now, self.settings.idle_seconds))
+
+    def _review(self, closed: list[Merged]) -> list[Message]:
+        return [event for each in closed for event in self.state.watch.review(each, self.settings)]
