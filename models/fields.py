@@ -1,0 +1,101 @@
+"""A record as a JSON object, and its fields by dotted path."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+
+from leafwatch.schemas import limits
+from leafwatch.schemas.errors import FormatError
+
+Record = dict[str, Any]
+
+_TOO_DEEP = f"the record is nested more than {limits.NESTING} levels deep"
+_FRAMED = (
+    "the record is not JSON: it starts like Avro, Protobuf or JSON Schema with Confluent framing. "
+    "Name its format with --format and the registry with --registry"
+)
+
+
+def parse(value: bytes) -> Record:
+    """Read one JSON object. A `FormatError` says why not, and never quotes the record."""
+    if len(value) > limits.RECORD_BYTES:
+        raise FormatError(f"the record is larger than {limits.RECORD_BYTES:,} bytes")
+    if value.startswith(b"\0") and len(value) >= 5:
+        raise FormatError(_FRAMED)
+    try:
+        record = _loads(value)
+    except RecursionError:
+        raise FormatError(_TOO_DEEP) from None
+    except UnicodeError:
+        raise FormatError("the record is not valid UTF-8") from None
+    except ValueError as error:
+        raise FormatError(f"the record is not valid JSON: {error}") from None
+    if not isinstance(record, dict):
+        found = "an array" if isinstance(record, list) else "a single value"
+        raise FormatError(f"the record is {found}, where a JSON object belongs")
+    if value.count(b"{") + value.count(b"[") > limits.NESTING and _too_deep(record):
+        raise FormatError(_TOO_DEEP)
+    return record
+
+
+def _loads(value: bytes) -> object:
+    try:
+        return msgspec.json.decode(value)
+    except msgspec.MsgspecError:
+        # Python's own encoder writes NaN and Infinity, which JSON lacks. They become null.
+        return msgspec.json.decode(msgspec.json.encode(json.loads(value.decode("utf-8-sig"))))
+
+
+def _too_deep(record: Record) -> bool:
+    level: list[Any] = [record]
+    for _ in range(limits.NESTING):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(child, dict | list)
+        ]
+    return bool(level)
+
+
+def flatten(record: Record, prefix: str = "") -> Record:
+    """Every value that is not an object, by dotted path."""
+    flat: Record = {}
+    for key, value in record.items():
+        if type(value) is dict:
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def find(record: Record, name: str) -> Any:
+    """The value at a dotted path, whether the dots stand in keys or between them."""
+    if record.get(name) is not None or "." not in name:
+        return record.get(name)
+    for key, child in record.items():
+        inside = isinstance(child, dict) and name.startswith(key + ".")
+        if inside and (value := find(child, name[len(key) + 1 :])) is not None:
+            return value
+    return None
+
+
+def covering(names: Iterable[str], path: str) -> str | None:
+    """The one of `names` that is `path` or an object that holds it, in any letter case."""
+    path = path.strip().casefold() + "."
+    return next((name for name in names if path.startswith(name.strip().casefold() + ".")), None)
+
+
+def without(value: Any, unwanted: Callable[[str], object], prefix: str = "") -> Any:
+    """A copy that lacks the fields whose path is `unwanted`, also in lists of objects."""
+    if isinstance(value, list):
+        return [without(item, unwanted, prefix) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: without(child, unwanted, f"{prefix}{key}.")
+        for key, child in value.items()
+        if not unwanted(prefix + key)
+    }

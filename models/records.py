@@ -1,0 +1,216 @@
+"""Turns a batch of JSON records into rows of numbers."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from leafwatch.models import cells
+from leafwatch.models.features import Features
+from leafwatch.models.fields import Record, covering, find, flatten, parse, without
+from leafwatch.models.layout import Layout
+from leafwatch.models.values import Scalar, record_id, tidy
+from leafwatch.schemas import limits
+from leafwatch.schemas.arrays import Array
+from leafwatch.schemas.errors import FormatError, LeafwatchError
+from leafwatch.schemas.settings import Settings
+
+_REMEMBERED = 1 << 18
+_TEXTS = 50_000
+_UNDECODABLE = (msgspec.MsgspecError, RecursionError, UnicodeError, TypeError)
+
+
+class Decoded(msgspec.Struct):
+    """What became of a batch. Tombstones are neither kept nor rejected."""
+
+    rows: Array
+    # The index in the batch of each row.
+    kept: Array
+    # Index and reason. A reason never quotes the record.
+    rejects: list[tuple[int, str]]
+    # One for each row, if the settings name an id field.
+    ids: list[str | None] | None
+
+
+class RecordReader:
+    """Reads records as the features say. Each value is decoded apart from its neighbours."""
+
+    def __init__(self, features: Features, settings: Settings) -> None:
+        self._columns = features.columns
+        self._id_field = settings.id_field
+        self._is_private = functools.partial(covering, settings.private)
+        self._has_private = bool(settings.private)
+        if self._id_field and self._is_private(self._id_field):
+            raise LeafwatchError(
+                f'"{self._id_field}" is both private and the id, which every prediction carries. '
+                "Name another field with --id-field, or none."
+            )
+        # A field made private after training reads as missing.
+        self._places = {
+            name: place for place, name in enumerate(features.names) if not self._is_private(name)
+        }
+        self._numeric = np.array([column.kind in ("number", "open") for column in self._columns])
+        numbers = {name for name, place in self._places.items() if self._numeric[place]}
+        extra = {self._id_field: -1} if self._id_field else {}
+        self._layout = Layout(extra | self._places, numbers - extra.keys())
+        self._keys = np.zeros(_REMEMBERED, np.int64)
+        self._meanings = np.zeros(_REMEMBERED, np.float32)
+        self._texts: dict[tuple[int, float], str] = {}
+
+    def read(self, values: Sequence[bytes | None]) -> Decoded:
+        """The rows of the values that are records, and why the others are not."""
+        structs, unusual = self._decode(values)
+        rows, misfits = self._rows(structs)
+        ids = self._ids(structs)
+        rejects, dropped = [], []
+        for index in sorted({*unusual, *misfits, *self._suspects(values)}):
+            try:
+                if (value := values[index]) is not None:
+                    record = parse(value)
+                    rows[index] = self._row(record)
+                    if ids is not None and self._id_field:
+                        ids[index] = _id(find(record, self._id_field))
+                    continue
+            except FormatError as error:
+                rejects.append((index, str(error)))
+            dropped.append(index)
+        kept = np.arange(len(values))
+        if dropped:
+            kept = np.delete(kept, dropped)
+            rows = rows[kept]
+            ids = ids and [ids[index] for index in kept.tolist()]
+        return Decoded(rows, kept, rejects, ids)
+
+    def public(self, value: bytes) -> bytes:
+        """A record that `read` kept, as strict JSON without its private fields."""
+        if not self._has_private:
+            try:
+                msgspec.json.decode(value, type=msgspec.Raw)
+                return value
+            except msgspec.DecodeError:
+                pass
+        return msgspec.json.encode(without(parse(value), self._is_private))
+
+    def field(self, value: bytes, name: str) -> object | None:
+        """One field of a record, by dotted path."""
+        try:
+            found: object = find(parse(value), name)
+        except FormatError:
+            return None
+        return found
+
+    def category_text(self, column: int, code: float) -> str | None:
+        """The text of a category that was read lately."""
+        return self._texts.get((int(column), float(code)))
+
+    def _decode(self, values: Sequence[Any]) -> tuple[list[Any], list[int]]:
+        """A struct for each value, and the indices where an empty one stands in."""
+        layout = self._layout
+        if not layout.usable:
+            return [layout.empty] * len(values), list(range(len(values)))
+        structs: list[Any] = []
+        unusual = []
+        remaining = iter(values)
+        while len(structs) < len(values):
+            try:
+                # After an error the list keeps what it got, and the iterator moves on.
+                structs.extend(map(layout.decode_plain, remaining))
+            except _UNDECODABLE:
+                try:
+                    structs.append(layout.decode_mixed(values[len(structs)]))
+                except _UNDECODABLE:
+                    unusual.append(len(structs))
+                    structs.append(layout.empty)
+        return structs, unusual
+
+    def _rows(self, structs: list[Any]) -> tuple[Array, list[int]]:
+        """The rows, and the indices of those with a value that does not fit its column."""
+        if len(self._texts) > _TEXTS:
+            self._texts.clear()
+            self._keys[:] = 0
+        # MessagePack is the quickest way out of Python's objects and into a compiled loop.
+        data = msgspec.msgpack.encode(list(map(msgspec.structs.astuple, structs)))
+        rows = np.full((len(structs), len(self._columns)), np.nan, np.float32)
+        unknown = cells.fill(
+            np.frombuffer(data, np.uint8),
+            self._layout.slots,
+            self._numeric,
+            self._keys,
+            self._meanings,
+            rows,
+        )
+        misfits = []
+        learned: dict[int, float | None] = {}
+        for row, column, key, start, end in unknown:
+            if key not in learned:
+                learned[key] = self._meaning(column, msgspec.msgpack.decode(data[start:end]))
+                if learned[key] is not None:
+                    self._keys[key % _REMEMBERED] = key
+                    self._meanings[key % _REMEMBERED] = learned[key]
+            if learned[key] is None:
+                misfits.append(row)
+            else:
+                rows[row, column] = learned[key]
+        return rows, misfits
+
+    def _ids(self, structs: list[Any]) -> list[str | None] | None:
+        if not self._id_field:
+            return None
+        return list(map(_id, self._layout.values(self._id_field, structs)))
+
+    def _suspects(self, values: Sequence[Any]) -> list[int]:
+        """Values that may break a limit or UTF-8 in a field that the decoder skips unread."""
+        try:
+            data = b"\n".join(values)
+        except TypeError:
+            return self._suspects([value or b"" for value in values])
+        sizes = np.fromiter(map(len, values), np.int64, len(values))
+        found, is_ascii = cells.suspects(
+            np.frombuffer(data, np.uint8), sizes, limits.RECORD_BYTES, limits.NESTING
+        )
+        indices: list[int] = found.tolist()
+        if not is_ascii and not _is_utf8(data):
+            indices += [index for index, value in enumerate(values) if not _is_utf8(value)]
+        return indices
+
+    def _row(self, record: Record) -> list[float]:
+        """The row of a record of any shape, one field at a time."""
+        flat = flatten(record)
+        row = [math.nan] * len(self._columns)
+        for name, place in self._places.items():
+            value = flat[name] if name in flat else find(record, name)
+            if isinstance(value, dict) and any(n.startswith(name + ".") for n in self._places):
+                continue
+            meaning = None if isinstance(value, dict | list) else self._meaning(place, value)
+            if meaning is None:
+                found = {dict: "an object", list: "a list", str: "text"}.get(
+                    type(value), "a number"
+                )
+                wanted = self._columns[place].kind.replace("open", "single value")
+                raise FormatError(f'the field "{name}" holds {found}, where a {wanted} belongs')
+            row[place] = meaning
+        return row
+
+    def _meaning(self, place: int, value: Scalar) -> float | None:
+        column = self._columns[place]
+        meaning = column.read(value)
+        if column.kind == "category" and meaning is not None and not math.isnan(meaning):
+            text = tidy(str(value)[: limits.NAME_CHARACTERS])
+            self._texts.setdefault((place, meaning), text)
+        return meaning
+
+
+def _id(value: object) -> str | None:
+    text = str(value) if type(value) is int else record_id(value)
+    return text if text is None or len(text) <= limits.ID_CHARACTERS else None
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
