@@ -77,7 +77,7 @@ class BlockCounter:
         model: Model,
     ) -> list[Histogram]:
         """Add a batch, and return the histograms that it completes."""
-        completed = []
+        completed, opened = [], self._open.start
         for first, last, block, window in self._pieces(offsets, times):
             before = self._open
             if (block, window) != (before.block, before.window):
@@ -107,7 +107,8 @@ class BlockCounter:
                 before.dead_letters + rejected,
                 before.tombstones + (last - first) - (high - low) - rejected,
             )
-        return completed
+        # The new histogram moves the partition's watermark, which lets the last window close.
+        return completed + self.report() if self._open.start != opened else []
 
     def report(self) -> list[Histogram]:
         """The open histogram, if it has grown since it was last reported."""

@@ -15,6 +15,7 @@ from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.cards import Card
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import ClassName
+from leafwatch.schemas.settings.standing import Standing
 
 MODEL_FORMAT = 1
 _MAGIC = b"leafwatch model\n"
@@ -28,6 +29,7 @@ class Model(msgspec.Struct):
     classes: list[ClassName]
     predictor: Predictor
     tree: LeafTree
+    standing: Standing
 
     @property
     def version(self) -> int:

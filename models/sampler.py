@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 
 from leafwatch.models.budget import Budget
-from leafwatch.models.change.spending import Spending
 from leafwatch.models.hashing import fingerprint
 from leafwatch.models.picks import Pick
+from leafwatch.models.policies.spending import Spending
 from leafwatch.models.record_clock import RecordClock
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates

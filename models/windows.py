@@ -65,7 +65,9 @@ class Windows(msgspec.Struct):
     late: int = 0
 
     def add(self, histogram: Histogram, now: float) -> None:
-        for number in range(len(self.partitions), max(histogram.partitions, histogram.partition + 1)):
+        for number in range(
+            len(self.partitions), max(histogram.partitions, histogram.partition + 1)
+        ):
             self.partitions[number] = Progress(now)
         progress = self.partitions[histogram.partition]
         progress.idle = histogram.start == histogram.end

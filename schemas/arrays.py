@@ -16,7 +16,9 @@ T = TypeVar("T")
 class WireArray(msgspec.Struct, array_like=True):
     """An array as it travels: element type, shape, and little-endian bytes in row order."""
 
-    dtype: Literal["|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"]
+    dtype: Literal[
+        "|b1", "|u1", "|i1", "<u2", "<i2", "<u4", "<i4", "<u8", "<i8", "<f2", "<f4", "<f8"
+    ]
     shape: list[int]
     data: bytes
 

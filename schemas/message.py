@@ -44,3 +44,8 @@ def decode(data: bytes, expected: Any) -> Any:
         return _decoder(expected).decode(data)
     except (msgspec.MsgspecError, RecursionError, UnicodeDecodeError) as error:
         raise FormatError(str(error)) from error
+
+
+def class_text(name: ClassName) -> str:
+    """A class where only text will do, such as a JSON key or a CSV cell."""
+    return name if isinstance(name, str) else encode(name).decode()

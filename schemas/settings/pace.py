@@ -7,6 +7,9 @@ from leafwatch.schemas.settings.base import about
 
 DEFAULT_BUDGET = 0.01
 DEFAULT_LABELS_PER_DAY = 1_000
+# A backtest's labelled rows, and its records a second.
+BACKTEST_HISTORY = 1_000
+BACKTEST_RATE = 100
 
 
 @dataclass(frozen=True, kw_only=True)

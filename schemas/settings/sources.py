@@ -7,7 +7,7 @@ import tomllib
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
@@ -27,7 +27,10 @@ class Setting(NamedTuple):
 
     @property
     def plain_type(self) -> Any:
-        return typing.get_args(self.annotation)[0]
+        """Its type without None, which only ever stands for "not set"."""
+        declared = typing.get_args(self.annotation)[0]
+        members = typing.get_args(declared)
+        return members[0] if type(None) in members else declared
 
     @property
     def container(self) -> Any:
@@ -82,8 +85,9 @@ def _checked(name: str, raw: object, source: str) -> Any:
         guesses = difflib.get_close_matches(name, catalogue(), 1)
         remedy = f'Did you mean "{guesses[0]}"?' if guesses else "See docs/reference.md."
         raise LeafwatchError(f'There is no setting "{name}", as named in {source}. {remedy}')
+    bounded: Any = Annotated[setting.plain_type, typing.get_args(setting.annotation)[1]]
     try:
-        return msgspec.convert(raw, setting.annotation, strict=False)
+        return msgspec.convert(raw, bounded, strict=False)
     except msgspec.ValidationError as error:
         shown = "" if setting.secret else f" {raw!r}"
         raise LeafwatchError(

@@ -1,0 +1,1 @@
+"""Running the whole loop over a labelled file, with no broker."""
