@@ -33,7 +33,7 @@ class Incident(DriftMessage, tag="incident"):
     """A lasting condition, reported when it opens, changes and closes."""
 
     id: str
-    cause: Literal["shift", "dead-letters", "new-class", "rollback"]
+    cause: Literal["shift", "dead-letters", "new-class", "rollback", "failed-build"]
     state: Literal["open", "update", "closed"]
     summary: str
 

@@ -22,6 +22,7 @@ class Build(msgspec.Struct):
     predictor: Predictor
     tree: LeafTree
     reason: str
+    milestone: bool = False
 
 
 class Policy(msgspec.Struct):
@@ -51,13 +52,13 @@ class Policy(msgspec.Struct):
 
 
 def start_policy(
-    rows: Array, labels: Array, features: Features, classes: list[ClassName], settings: Settings
+    rows: Array, labels: Array, features: Features, classes: list[ClassName], settings: Settings, first_tree: int = 1
 ) -> Policy:
     design = Design(rows[-20_000:], features.categorical)
     fitted = DecisionTreeClassifier(max_leaf_nodes=32, min_samples_leaf=20, random_state=0)
     splits = design.trees([fitted.fit(design.matrix(rows[-20_000:]), labels[-20_000:])])
     shares = np.bincount(splits.descend(rows)[0], minlength=splits.size) / len(rows)
     none = np.zeros(rows.shape[1])
-    reference = Reference(1, shares, 0 * shares, len(rows), features.names, none, none)
+    reference = Reference(first_tree, shares, 0 * shares, len(rows), features.names, none, none)
     learner = Learner.start(rows, labels, features.categorical, classes, settings)
     return Policy(learner, LeafTree(splits, reference))
