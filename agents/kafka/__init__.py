@@ -1,0 +1,1 @@
+"""The transport beneath the agents, on confluent-kafka."""
