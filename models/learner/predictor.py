@@ -52,6 +52,9 @@ class Predictor(msgspec.Struct):
         decisions = (said @ self.costs).argmin(1).astype(np.int32)
         return Scores(rows, said, decisions, 1 - said.max(1), np.zeros(len(rows), np.uint8))
 
+    def decide(self, examples: Examples) -> Array:
+        return self.score(examples.rows, Context()).decisions
+
     def check(self, features: int, classes: int) -> None:
         if self.links[:, 0].max() >= features or self.shares.shape[1] != classes:
             raise FormatError("the model does not fit its features and classes")
