@@ -10,7 +10,7 @@ import numpy as np
 
 from leafwatch.schemas.arrays import Array
 
-ROW_NUMBER = "a row number"
+ROW_NUMBER = "a row number or counter"
 ID = "an id: its values do not repeat"
 TIMESTAMP = "a timestamp"
 
@@ -22,6 +22,7 @@ _CLOCK_NAME = re.compile(
     r"( (s|ms|us|ns|utc))?$|^(time|date)$"
 )
 _TIME_NAME = re.compile(r"(^| )(date|week|year)$|^(t|step|tick|day|time (s|ms)|elapsed.*)$")
+_TIME_WORD = re.compile(r"(^| )(time|dt|stamp|seconds|clock)$")
 # Seconds since 1970 of the years 2001 and 2100.
 _EPOCH = (1e9, 4.1e9)
 _YEAR = 365 * 86_400
@@ -39,8 +40,12 @@ def judge_numbers(name: str, positions: Array, values: Array) -> str | None:
         return TIMESTAMP
     if ordered and (_CLOCK_NAME.search(words) or (_TIME_NAME.search(words) and distinct > 0.1)):
         return TIMESTAMP
+    # A clock keeps its pace. A sorted measurement slows where its values are common.
+    if ordered and _TIME_WORD.search(words) and abs(np.corrcoef(positions, values)[0, 1]) > 0.995:
+        return TIMESTAMP
+    # The gaps between sorted measurements vary at least as much as their mean.
     steps = np.diff(values) / np.diff(positions)
-    if steps[0] and np.isclose(steps, np.median(steps), rtol=1e-6, atol=0).all():
+    if steps.std() < abs(steps.mean()) * (0.6 if len(steps) >= 100 else 1e-6):
         return ROW_NUMBER
     if whole and distinct > 0.9 and _ROW_NAME.fullmatch(words):
         return ROW_NUMBER if ordered else ID
@@ -86,4 +91,4 @@ def _avoids_ties(values: Array) -> bool:
     """Whether whole numbers repeat far less than any measurement with their range must."""
     ties = len(values) - len(np.unique(values))
     fewest_expected = len(values) ** 2 / (2 * (np.ptp(values) + 1))
-    return bool(fewest_expected > 20 * (ties + 1))
+    return bool(fewest_expected > 12 * (ties + 1))

@@ -1,6 +1,7 @@
 """The classes of a pipeline. One class stays one class however its labels are spelled."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable
 
 import msgspec
@@ -17,7 +18,7 @@ _SHORT = 2
 
 
 class Classes(msgspec.Struct):
-    """A list that only grows. Each class keeps the spelling it first came with."""
+    """A list that only grows. Each class keeps the spelling of the history, or its first."""
 
     names: list[ClassName] = []
 
@@ -35,15 +36,11 @@ class Classes(msgspec.Struct):
     def encode(self, labels: Iterable[ClassName]) -> Array:
         """The index of each label's class, adding new ones."""
         labels = list(labels)
-        distinct = dict.fromkeys(labels)
+        counts = Counter(labels)
         if not self.names:
-            seen = set()
-            for label in distinct:
-                key = _key(label)
-                if (key := key if len(key) <= _SHORT else key.casefold()) not in seen:
-                    seen.add(key)
-                    self._append(label)
-        indices = {label: self.add(label) for label in distinct}
+            for name in _first_names(counts):
+                self._append(name)
+        indices = {label: self.add(label) for label in counts}
         return np.fromiter(map(indices.__getitem__, labels), np.int32, len(labels))
 
     def _append(self, label: ClassName) -> int:
@@ -67,7 +64,21 @@ def is_blank(label: ClassName | None) -> bool:
 
 
 def _key(label: ClassName) -> str:
-    return spelling(label) or ""
+    key = spelling(label) or ""
+    # Phones end typed words with a full stop.
+    return _key(key[:-1]) if key.endswith(".") and key[-2:-1].isalpha() else key
+
+
+def _first_names(counts: Counter[ClassName]) -> list[ClassName]:
+    """The commonest spelling of each class in a history, in the order they first appear."""
+    groups: dict[str, dict[str, ClassName]] = {_key(label).casefold(): {} for label in counts}
+    for label, count in counts.most_common():
+        key = _key(label)
+        group = groups[key.casefold()]
+        usual = max(map(counts.__getitem__, group.values()), default=0)
+        if not group or (len(key) <= _SHORT and count > max(1, usual / 20)):
+            group.setdefault(key, label)
+    return [name for group in groups.values() for name in group.values()]
 
 
 @functools.lru_cache(maxsize=8)

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
@@ -10,9 +9,6 @@ import numpy as np
 
 from leafwatch.models.values import CODES, Scalar, category_code, days, number, tidy
 from leafwatch.schemas.arrays import Array
-from leafwatch.schemas.settings import Settings
-
-__all__ = ["Column", "Features", "category_code", "infer_features"]
 
 
 class Column(msgspec.Struct):
@@ -73,9 +69,3 @@ class Features(msgspec.Struct):
 @functools.lru_cache(maxsize=256)
 def _names(known: tuple[str, ...]) -> dict[float, str]:
     return {category_code(text): text for text in reversed(known)}
-
-
-def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
-    from leafwatch.models.inference import infer_features
-
-    return infer_features(values, settings)

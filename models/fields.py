@@ -1,7 +1,7 @@
 """A record as a JSON object, and its fields by dotted path."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ from leafwatch.schemas.errors import FormatError
 
 Record = dict[str, Any]
 
+_SHOWN_CHARACTERS = 2_000
 _TOO_DEEP = f"the record is nested more than {limits.NESTING} levels deep"
 _FRAMED = (
     "the record is not JSON: it starts like Avro, Protobuf or JSON Schema with Confluent framing. "
@@ -21,8 +22,8 @@ _FRAMED = (
 def parse(value: bytes) -> Record:
     """Read one JSON object. A `FormatError` says why not, and never quotes the record."""
     if len(value) > limits.RECORD_BYTES:
-        raise FormatError(f"the record is larger than {limits.RECORD_BYTES:,} bytes")
-    if value.startswith(b"\0") and len(value) >= 5:
+        raise FormatError(limits.RECORD_TOO_LARGE)
+    if value.startswith((b"\0", b"\1")) and len(value) >= 5:
         raise FormatError(_FRAMED)
     try:
         record = _loads(value)
@@ -30,8 +31,11 @@ def parse(value: bytes) -> Record:
         raise FormatError(_TOO_DEEP) from None
     except UnicodeError:
         raise FormatError("the record is not valid UTF-8") from None
-    except ValueError as error:
-        raise FormatError(f"the record is not valid JSON: {error}") from None
+    except json.JSONDecodeError as error:
+        fault = f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
+        raise FormatError(f"the record is not valid JSON ({fault})") from None
+    except ValueError:
+        raise FormatError("the record holds a number with thousands of digits") from None
     if not isinstance(record, dict):
         found = "an array" if isinstance(record, list) else "a single value"
         raise FormatError(f"the record is {found}, where a JSON object belongs")
@@ -99,3 +103,17 @@ def without(value: Any, unwanted: Callable[[str], object], prefix: str = "") -> 
         for key, child in value.items()
         if not unwanted(prefix + key)
     }
+
+
+def abridged(record: Record, first: Container[str]) -> bytes:
+    """As much of a large record as a query may show, starting with the fields in `first`."""
+    shown, room = {}, limits.SHOWN_BYTES - 2
+    for name, value in sorted(flatten(record).items(), key=lambda field: field[0] not in first):
+        text = msgspec.json.encode(value).decode() if isinstance(value, list) else value
+        if isinstance(text, str) and len(text) > _SHOWN_CHARACTERS:
+            value = text[:_SHOWN_CHARACTERS] + "…"
+        room -= len(msgspec.json.encode({name: value}))
+        if room < 0:
+            break
+        shown[name] = value
+    return msgspec.json.encode(shown)

@@ -1,5 +1,6 @@
 """Works out the features from a history of records."""
 
+import math
 import random
 import re
 from collections import Counter, defaultdict
@@ -11,19 +12,20 @@ import numpy as np
 from leafwatch.models import bookkeeping
 from leafwatch.models.features import Column, Features
 from leafwatch.models.fields import covering, flatten, parse
-from leafwatch.models.values import days, number, spelling, tidy
+from leafwatch.models.values import days, is_boolean, number, spelling, tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.settings import Settings
 
 _SAMPLE_ROWS = 20_000
-_SAMPLE_BYTES = 20_000_000
+_SAMPLE_BYTES = 8_000_000
 _KNOWN = 200
 # A column with no more values than this loses nothing as a category.
 _FEW = 20
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _LOCAL_DATE = re.compile(
-    r"([a-z]{3,9},? )?(\d{1,2}([/.-])\d{1,2}\3(\d{4}|\d\d)|\d{4}([/.-])\d{1,2}\5\d{1,2}"
+    r"([a-z]{3,9},? )?(\d\d?[/.-]\d\d?[/.-]\d{4}|\d\d?/\d\d?/\d\d|\d{4}[/-]\d\d?[/-]\d\d?"
+    r"|\d\d?:\d\d:\d\d(\.\d+)?"
     rf"|\d{{1,2}}[ /-]{_MONTH}[ /-]\d{{2,4}}|{_MONTH} \d{{1,2}},? (\d{{4}}|\d\d:\d\d:\d\d))"
     r"([ t,:].*)?"
 )
@@ -81,7 +83,7 @@ def _fields(
 ) -> dict[str, dict[int, Any]]:
     """Each field's values by row, in a sample of bounded size. Nulls are left out."""
     mean_size = sum(map(len, values)) / max(1, len(values))
-    count = min(len(values), _SAMPLE_ROWS, int(_SAMPLE_BYTES / max(1, mean_size)))
+    count = min(len(values), _SAMPLE_ROWS, max(100, int(_SAMPLE_BYTES / max(1, mean_size))))
     fields: dict[str, dict[int, Any]] = defaultdict(dict)
     skipped = set()
     for row in sorted(random.Random(0).sample(range(len(values)), count)):
@@ -121,19 +123,18 @@ def _judge(name: str, cells: dict[int, Any], settings: Settings) -> Column | str
     scalars = {row: value for row, value in cells.items() if type(value) is not list}
     if 2 * len(scalars) < len(cells):
         return "a list"
-    counts = Counter(value for value in scalars.values())
+    counts = Counter(scalars.values())
     spellings = {value: text for value in counts if (text := spelling(value)) is not None}
     counts = Counter({value: counts[value] for value in spellings})
     keep = covering(settings.keep, name) is not None
     if covering(settings.categories, name) is not None:
         return _category(name, counts)
-    if not counts:
+    if all((quantity := number(value)) is not None and math.isnan(quantity) for value in counts):
         unnamed = re.fullmatch(r"column \d+", name)
         return "it has no name and no values" if unnamed else Column(name, "open")
-    if all(isinstance(value, bool | str) and number(value) in (0, 1) for value in counts):
-        if not any(isinstance(value, str) and value[-1].isdigit() for value in counts):
-            # A third answer, such as "unknown", may still come.
-            return _category(name, counts)
+    if all(map(is_boolean, counts)):
+        # A third answer, such as "unknown", may still come.
+        return _category(name, counts)
     kinds: tuple[Literal["number", "date"], ...] = ("number", "date")
     for kind in kinds:
         meanings = {value: (number if kind == "number" else days)(value) for value in counts}
@@ -154,8 +155,6 @@ def _judge(name: str, cells: dict[int, Any], settings: Settings) -> Column | str
         _refuse_dressed_numbers(name, counts)
         if why := bookkeeping.judge_texts(name, counts.total(), len(set(spellings.values()))):
             return why
-    if all(number(value) is not None for value in counts):
-        return Column(name, "open")
     return _category(name, counts)
 
 

@@ -9,7 +9,10 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-_ANY = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | float | str | bool | None
+_QUANTITY = float | str | bool | None
+_ANY = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | _QUANTITY
+# A tombstone raises the TypeError.
+_UNDECODABLE = (msgspec.MsgspecError, RecursionError, UnicodeError, TypeError)
 # msgspec cannot give a struct's field a name with these characters.
 _UNSPEAKABLE = re.compile(r'["\\\x00-\x1f]')
 
@@ -26,17 +29,36 @@ class Layout:
         self._columns = columns
         self._numbers = numbers
         self._attributes: dict[str, list[str]] = defaultdict(list)
-        self.usable = not any(map(_UNSPEAKABLE.search, columns))
-        names = list(columns) if self.usable else []
+        self._usable = not any(map(_UNSPEAKABLE.search, columns))
+        names = list(columns) if self._usable else []
         plain, _ = self._struct(names, "", "", float | None)
         self._attributes.clear()
-        mixed, slots = self._struct(names, "", "", _ANY)
+        mixed, slots = self._struct(names, "", "", _QUANTITY)
         # Lax mode reads "12.5" as a number. Words such as "NA" need the second decoder.
-        self.decode_plain = msgspec.json.Decoder(plain, strict=False).decode
-        self.decode_mixed = msgspec.json.Decoder(mixed).decode
-        self.empty = mixed()
+        self._decode_plain = msgspec.json.Decoder(plain, strict=False).decode
+        self._decode_mixed = msgspec.json.Decoder(mixed).decode
+        self._empty = mixed()
         # For each slot: its column or -1, how many slots lie inside it, and whether it is nested.
         self.slots = np.array(slots, np.int64).reshape(-1, 3)
+
+    def decode(self, values: Sequence[Any]) -> tuple[list[Any], list[int]]:
+        """A struct for each value, and the indices where an empty one stands in."""
+        if not self._usable:
+            return [self._empty] * len(values), list(range(len(values)))
+        structs: list[Any] = []
+        failed = []
+        remaining = iter(values)
+        while len(structs) < len(values):
+            try:
+                # After an error the list keeps what it got, and the iterator moves on.
+                structs.extend(map(self._decode_plain, remaining))
+            except _UNDECODABLE:
+                try:
+                    structs.append(self._decode_mixed(values[len(structs)]))
+                except _UNDECODABLE:
+                    failed.append(len(structs))
+                    structs.append(self._empty)
+        return structs, failed
 
     def values(self, name: str, structs: Sequence[Any]) -> list[Any]:
         """One field of each struct."""
@@ -63,7 +85,7 @@ class Layout:
         fields, slots = [], []
         for index, (key, children) in enumerate(inside.items()):
             name, attribute = prefix + key, f"f{index}"
-            kind = number if name in self._numbers and not children else _ANY
+            kind = _ANY if name not in self._numbers else _QUANTITY if children else number
             nested: list[tuple[int, int, bool]] = []
             if children:
                 child, nested = self._struct(children, name + ".", f"{owner}{attribute}.", number)

@@ -10,7 +10,7 @@ import numpy as np
 
 from leafwatch.models import cells
 from leafwatch.models.features import Features
-from leafwatch.models.fields import Record, covering, find, flatten, parse, without
+from leafwatch.models.fields import Record, abridged, covering, find, flatten, parse, without
 from leafwatch.models.layout import Layout
 from leafwatch.models.values import Scalar, record_id, tidy
 from leafwatch.schemas import limits
@@ -20,7 +20,8 @@ from leafwatch.schemas.settings import Settings
 
 _REMEMBERED = 1 << 18
 _TEXTS = 50_000
-_UNDECODABLE = (msgspec.MsgspecError, RecursionError, UnicodeError, TypeError)
+# Decoded at once. More would fall out of the processor's cache.
+_BLOCK_VALUES = 16_000
 
 
 class Decoded(msgspec.Struct):
@@ -52,7 +53,9 @@ class RecordReader:
         self._places = {
             name: place for place, name in enumerate(features.names) if not self._is_private(name)
         }
-        self._numeric = np.array([column.kind in ("number", "open") for column in self._columns])
+        self._numeric = np.array(
+            [column.kind in ("number", "open") for column in self._columns], bool
+        )
         numbers = {name for name, place in self._places.items() if self._numeric[place]}
         extra = {self._id_field: -1} if self._id_field else {}
         self._layout = Layout(extra | self._places, numbers - extra.keys())
@@ -62,16 +65,24 @@ class RecordReader:
 
     def read(self, values: Sequence[bytes | None]) -> Decoded:
         """The rows of the values that are records, and why the others are not."""
-        structs, unusual = self._decode(values)
-        rows, misfits = self._rows(structs)
-        ids = self._ids(structs)
+        rows = np.full((len(values), len(self._columns)), np.nan, np.float32)
+        ids: list[str | None] = []
+        # Indices of the values that have to be read one field at a time.
+        unusual = set(_suspects(values))
+        step = max(1, _BLOCK_VALUES // max(1, len(self._columns)))
+        for start in range(0, len(values), step):
+            structs, failed = self._layout.decode(values[start : start + step])
+            misfits = self._fill(structs, rows[start : start + step])
+            unusual.update(start + index for index in failed + misfits)
+            if self._id_field:
+                ids += map(_id, self._layout.values(self._id_field, structs))
         rejects, dropped = [], []
-        for index in sorted({*unusual, *misfits, *self._suspects(values)}):
+        for index in sorted(unusual):
             try:
                 if (value := values[index]) is not None:
                     record = parse(value)
                     rows[index] = self._row(record)
-                    if ids is not None and self._id_field:
+                    if self._id_field:
                         ids[index] = _id(find(record, self._id_field))
                     continue
             except FormatError as error:
@@ -82,17 +93,15 @@ class RecordReader:
             kept = np.delete(kept, dropped)
             rows = rows[kept]
             ids = ids and [ids[index] for index in kept.tolist()]
-        return Decoded(rows, kept, rejects, ids)
+        return Decoded(rows, kept, rejects, ids if self._id_field else None)
 
     def public(self, value: bytes) -> bytes:
-        """A record that `read` kept, as strict JSON without its private fields."""
-        if not self._has_private:
-            try:
-                msgspec.json.decode(value, type=msgspec.Raw)
-                return value
-            except msgspec.DecodeError:
-                pass
-        return msgspec.json.encode(without(parse(value), self._is_private))
+        """A record that `read` kept, as strict JSON without private fields, cut to fit a query."""
+        if not self._has_private and len(value) <= limits.SHOWN_BYTES and _is_strict(value):
+            return value
+        record = without(parse(value), self._is_private)
+        value = msgspec.json.encode(record)
+        return value if len(value) <= limits.SHOWN_BYTES else abridged(record, self._places)
 
     def field(self, value: bytes, name: str) -> object | None:
         """One field of a record, by dotted path."""
@@ -106,34 +115,13 @@ class RecordReader:
         """The text of a category that was read lately."""
         return self._texts.get((int(column), float(code)))
 
-    def _decode(self, values: Sequence[Any]) -> tuple[list[Any], list[int]]:
-        """A struct for each value, and the indices where an empty one stands in."""
-        layout = self._layout
-        if not layout.usable:
-            return [layout.empty] * len(values), list(range(len(values)))
-        structs: list[Any] = []
-        unusual = []
-        remaining = iter(values)
-        while len(structs) < len(values):
-            try:
-                # After an error the list keeps what it got, and the iterator moves on.
-                structs.extend(map(layout.decode_plain, remaining))
-            except _UNDECODABLE:
-                try:
-                    structs.append(layout.decode_mixed(values[len(structs)]))
-                except _UNDECODABLE:
-                    unusual.append(len(structs))
-                    structs.append(layout.empty)
-        return structs, unusual
-
-    def _rows(self, structs: list[Any]) -> tuple[Array, list[int]]:
-        """The rows, and the indices of those with a value that does not fit its column."""
+    def _fill(self, structs: list[Any], rows: Array) -> list[int]:
+        """Write the rows, and return those with a value that does not fit its column."""
         if len(self._texts) > _TEXTS:
             self._texts.clear()
             self._keys[:] = 0
         # MessagePack is the quickest way out of Python's objects and into a compiled loop.
         data = msgspec.msgpack.encode(list(map(msgspec.structs.astuple, structs)))
-        rows = np.full((len(structs), len(self._columns)), np.nan, np.float32)
         unknown = cells.fill(
             np.frombuffer(data, np.uint8),
             self._layout.slots,
@@ -154,27 +142,7 @@ class RecordReader:
                 misfits.append(row)
             else:
                 rows[row, column] = learned[key]
-        return rows, misfits
-
-    def _ids(self, structs: list[Any]) -> list[str | None] | None:
-        if not self._id_field:
-            return None
-        return list(map(_id, self._layout.values(self._id_field, structs)))
-
-    def _suspects(self, values: Sequence[Any]) -> list[int]:
-        """Values that may break a limit or UTF-8 in a field that the decoder skips unread."""
-        try:
-            data = b"\n".join(values)
-        except TypeError:
-            return self._suspects([value or b"" for value in values])
-        sizes = np.fromiter(map(len, values), np.int64, len(values))
-        found, is_ascii = cells.suspects(
-            np.frombuffer(data, np.uint8), sizes, limits.RECORD_BYTES, limits.NESTING
-        )
-        indices: list[int] = found.tolist()
-        if not is_ascii and not _is_utf8(data):
-            indices += [index for index, value in enumerate(values) if not _is_utf8(value)]
-        return indices
+        return misfits
 
     def _row(self, record: Record) -> list[float]:
         """The row of a record of any shape, one field at a time."""
@@ -203,9 +171,33 @@ class RecordReader:
         return meaning
 
 
+def _suspects(values: Sequence[Any]) -> list[int]:
+    """Values that may break a limit or UTF-8 in a field that the decoder skips unread."""
+    try:
+        data = b"\n".join(values)
+    except TypeError:
+        return _suspects([value or b"" for value in values])
+    sizes = np.fromiter(map(len, values), np.int64, len(values))
+    found, is_ascii = cells.suspects(
+        np.frombuffer(data, np.uint8), sizes, limits.RECORD_BYTES, limits.NESTING
+    )
+    indices: list[int] = found.tolist()
+    if not is_ascii and not _is_utf8(data):
+        indices += [index for index, value in enumerate(values) if not _is_utf8(value)]
+    return indices
+
+
 def _id(value: object) -> str | None:
     text = str(value) if type(value) is int else record_id(value)
     return text if text is None or len(text) <= limits.ID_CHARACTERS else None
+
+
+def _is_strict(value: bytes) -> bool:
+    try:
+        msgspec.json.decode(value, type=msgspec.Raw)
+    except msgspec.DecodeError:
+        return False
+    return True
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -53,6 +53,10 @@ def spelling(value: Scalar) -> str | None:
     return None if value is None else str(int(value))
 
 
+def is_boolean(value: Scalar) -> bool:
+    return tidy(str(value)).lower() in _BOOLEANS
+
+
 def category_code(value: Scalar) -> float:
     """A hash that float32 holds exactly. False is 0, true is 1, and a missing value is NaN."""
     text = spelling(value)

@@ -1,6 +1,9 @@
 """The sizes past which leafwatch refuses its input."""
 
 RECORD_BYTES = 1_000_000
+RECORD_TOO_LARGE = f"the record is larger than {RECORD_BYTES:,} bytes, which is the limit"
+# A larger record is classified in full, and abridged in queries.
+SHOWN_BYTES = 100_000
 # A file that is one JSON array is read whole. Other files are streamed, at any size.
 ARRAY_FILE_BYTES = 50_000_000
 NESTING = 32

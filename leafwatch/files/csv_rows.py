@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from leafwatch.files.rows import CHUNK_BYTES, CHUNK_ROWS, Rows, class_column
+from leafwatch.files.rows import Rows, chunked, find_column
 from leafwatch.files.table import Table
 from leafwatch.models.classes import is_blank
 from leafwatch.schemas.errors import LeafwatchError
@@ -26,25 +26,25 @@ _WORDS = {"": "null", "true": "true", "false": "false"}
 def csv_rows(lines: Iterator[str], source: str, label: str | None) -> Iterator[Rows]:
     table = Table(lines, source, label)
     names = list(table.names)
-    place = None if label is None else names.index(class_column(names, label) or label)
+    place = None if label is None else names.index(find_column(names, label) or label)
     if place is not None:
         del names[place]
     template = "{" + ",".join(_quoted(name).replace("%", "%%") + ":%s" for name in names) + "}"
     commas = _DecimalCommas(source) if table.separator == ";" else None
-    for chunk in _chunks(table):
+    for chunk in chunked(table, lambda _: len(template) + table.row_size):
         columns: list[Sequence[str]] = list(zip(*chunk, strict=True))
         if commas:
             columns = commas.replace(columns)
         labels: list[ClassName | None] = [None] * len(chunk)
         if place is not None:
             texts = columns.pop(place)
-            classes = {text: typed_label(text) for text in set(texts)}
+            classes = {text: _label(text) for text in set(texts)}
             labels = list(map(classes.__getitem__, texts))
         cells = zip(*map(_json_column, columns), strict=True) if columns else [()] * len(chunk)
         yield Rows([(template % row).encode() for row in cells], labels)
 
 
-def typed_label(text: str) -> ClassName | None:
+def _label(text: str) -> ClassName | None:
     """A cell as a label: a number if it prints as it was written, otherwise text."""
     text = text.strip()
     if _ONE_NUMBER.fullmatch(text):
@@ -52,25 +52,6 @@ def typed_label(text: str) -> ClassName | None:
         if str(value) == text and abs(value) < 2**53:
             return value
     return None if is_blank(text) else text
-
-
-def _chunks(table: Table) -> Iterator[list[list[str]]]:
-    # Every record repeats the header, which may be far longer than a row.
-    most = max(1, min(CHUNK_ROWS, CHUNK_BYTES // sum(len(name) + 4 for name in table.names)))
-    chunk, start = [], table.read
-    try:
-        for row in table:
-            chunk.append(row)
-            if len(chunk) == most or table.read - start > CHUNK_BYTES:
-                yield chunk
-                chunk, start = [], table.read
-    except LeafwatchError:
-        # A reader that stops before the fault must not meet it.
-        if chunk:
-            yield chunk
-        raise
-    if chunk:
-        yield chunk
 
 
 def _json_column(cells: Sequence[str]) -> Sequence[str]:

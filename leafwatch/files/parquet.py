@@ -9,7 +9,6 @@ from typing import IO
 import polars as pl
 
 from leafwatch.files.frames import polars_records
-from leafwatch.files.rows import CHUNK_ROWS
 from leafwatch.models.fields import Record
 from leafwatch.schemas.errors import LeafwatchError
 
@@ -23,7 +22,6 @@ def parquet_records(file: IO[bytes], source: str) -> Iterator[Record]:
             copy.flush()
             path = copy.name
         try:
-            for frame in pl.scan_parquet(path, glob=False).collect_batches(chunk_size=CHUNK_ROWS):
-                yield from polars_records(frame, source)
+            yield from polars_records(pl.scan_parquet(path, glob=False), source)
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise LeafwatchError(f"{source} is cut short or damaged. Copy it again.") from error

@@ -1,18 +1,23 @@
 """Rows of a file, with the class held apart from the record."""
 
 import difflib
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 import msgspec
 
 from leafwatch.models.classes import is_blank
-from leafwatch.models.fields import Record, find, flatten, without
+from leafwatch.models.fields import Record, find, flatten, parse, without
 from leafwatch.models.values import tidy
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName
 
 CHUNK_ROWS = 2_000
-CHUNK_BYTES = 2_000_000
+_CHUNK_BYTES = 2_000_000
+_ABSENT = object()
+NAME_THE_CLASS = "Name the class column with --label."
+T = TypeVar("T")
 
 
 class Rows(msgspec.Struct):
@@ -22,60 +27,65 @@ class Rows(msgspec.Struct):
     labels: list[ClassName | None]
 
 
-def same_name(one: str, other: str) -> bool:
-    """Whether two names differ only as headers typed by different people do."""
-    return _loose(one) == _loose(other)
-
-
+@functools.lru_cache(maxsize=4096)
 def _loose(name: str) -> str:
     return tidy(name.replace("_", " ")).casefold()
 
 
-def class_column(names: Iterable[str], label: str) -> str | None:
-    """The one of `names` that `label` means."""
-    matches = [name for name in names if same_name(name, label)]
+def find_column(names: Iterable[str], label: str) -> str | None:
+    """The one of `names` that `label` means, however its case and spaces were typed."""
+    matches = [name for name in names if _loose(name) == _loose(label)]
     return label if label in matches else next(iter(matches), None)
 
 
-def no_class_column(source: str, label: str, names: Iterable[str]) -> LeafwatchError:
-    """The error for a class column that is not there. It suggests one name, never a row's values."""
+def no_such_column(
+    source: str, label: str, names: Iterable[str], remedy: str = NAME_THE_CLASS
+) -> LeafwatchError:
+    """It suggests one name at most, since a file with no header has values for names."""
     close = difflib.get_close_matches(label, [name for name in names if len(name) < 200], 1)
     hint = f' Did you mean "{close[0]}"?' if close else ""
-    return LeafwatchError(
-        f'{source} has no column "{label}".{hint} Name the class column with --label.'
-    )
+    return LeafwatchError(f'{source} has no column "{label}".{hint} {remedy}')
+
+
+def chunked(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+    """Lists of bounded length and size."""
+    chunk, total = [], 0
+    try:
+        for item in items:
+            chunk.append(item)
+            total += size(item)
+            if len(chunk) == CHUNK_ROWS or total > _CHUNK_BYTES:
+                yield chunk
+                chunk, total = [], 0
+    except (LeafwatchError, EOFError):
+        # A reader that stops before the fault must not meet it.
+        if chunk:
+            yield chunk
+        raise
+    if chunk:
+        yield chunk
 
 
 def from_records(records: Iterable[Record], source: str, label: str | None) -> Iterator[Rows]:
     """Take the class out of each record. The first chunk must hold the class column."""
-    chunk, size = Rows([], []), 0
-    found, names = label is None, dict[str, None]()
-    for row, record in enumerate(records):
-        value = None
-        if label is not None:
-            if label in record and "." not in label:
-                value, found = record.pop(label), True
-            else:
-                flat = flatten(record)
-                if (name := class_column(flat, label)) is not None:
-                    value, found = find(record, name), True
-                    record = without(record, name.__eq__)
-                elif not found:
-                    names |= dict.fromkeys(flat)
-            if isinstance(value, dict | list):
-                raise LeafwatchError(
-                    f'{source}, row {row + 1}: "{label}" holds several values, where one class '
-                    "belongs. Name the class column with --label, by its dotted path if nested."
-                )
-        chunk.values.append(msgspec.json.encode(record))
-        chunk.labels.append(None if is_blank(value) else value)
-        size += len(chunk.values[-1])
-        if len(chunk.values) == CHUNK_ROWS or size > CHUNK_BYTES:
-            if not found:
-                break
-            yield chunk
-            chunk, size = Rows([], []), 0
-    if chunk.values:
-        if label is not None and not found:
-            raise no_class_column(source, label, names)
-        yield chunk
+    pairs = (_split(record, source, row, label) for row, record in enumerate(records, 1))
+    for number, chunk in enumerate(chunked(pairs, lambda pair: len(pair[0]))):
+        values, labels = zip(*chunk, strict=True)
+        if label is not None and not number and set(labels) == {_ABSENT}:
+            raise no_such_column(source, label, flatten(parse(values[0])))
+        classes = {each: each is not _ABSENT and not is_blank(each) for each in set(labels)}
+        yield Rows(list(values), [each if classes[each] else None for each in labels])
+
+
+def _split(record: Record, source: str, row: int, label: str | None) -> tuple[bytes, Any]:
+    value: object = _ABSENT
+    if label in record and "." not in label:
+        value = record.pop(label)
+    elif label is not None and (name := find_column(flatten(record), label)) is not None:
+        value, record = find(record, name), without(record, name.__eq__)
+    if isinstance(value, dict | list):
+        raise LeafwatchError(
+            f'{source}, row {row}: "{label}" holds several values, where one class belongs. '
+            "Name the class column with --label, by its dotted path if it is nested."
+        )
+    return msgspec.json.encode(record), value

@@ -2,10 +2,12 @@
 
 import csv
 import itertools
+import statistics
+from _csv import Reader
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from leafwatch.files.rows import class_column, no_class_column
+from leafwatch.files.rows import NAME_THE_CLASS, find_column, no_such_column
 from leafwatch.files.text import too_large
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import LeafwatchError
@@ -18,20 +20,21 @@ _PREAMBLE = 20
 class Table:
     """Rows of text, each as wide as `names`. The header is the first line that names `label`."""
 
-    def __init__(self, lines: Iterator[str], source: str, label: str | None) -> None:
+    def __init__(
+        self, lines: Iterator[str], source: str, label: str | None, remedy: str = NAME_THE_CLASS
+    ) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), limits.RECORD_BYTES))
         self.source = source
-        # Characters read so far, and at the end of the last whole row.
-        self.read = self._row_start = 0
+        # The lines of the row being read, and their characters.
+        self._lines: list[str] = []
+        self._size = self.row_size = 0
         head = list(itertools.islice(lines, _PREAMBLE))
-        self._above, self.separator = _find_header(head, source, label)
-        self._reader = csv.reader(
-            self._counted(itertools.chain(head[self._above :], lines)),
-            delimiter=self.separator,
-            skipinitialspace=True,
+        self._above, self.separator = _find_header(head, source, label, remedy)
+        self._reader = _reader(
+            self._counted(itertools.chain(head[self._above :], lines)), self.separator
         )
         self._header = next(self._reader)
-        self._row_start = self.read
+        self._end_row()
         self.names = [name.strip() or f"column {n}" for n, name in enumerate(self._header, 1)]
         if twice := [name for name, count in Counter(self.names).items() if count > 1]:
             first, second = [n for n, name in enumerate(self.names, 1) if name == twice[0]][:2]
@@ -48,7 +51,7 @@ class Table:
     def __iter__(self) -> Iterator[list[str]]:
         width = len(self.names)
         for row in self._reader:
-            self._row_start = self.read
+            self._end_row()
             if row == self._header or not any(map(str.strip, row)):
                 continue
             if len(row) != width:
@@ -57,26 +60,40 @@ class Table:
                 if len(row) < width or any(map(str.strip, row[width:])):
                     raise LeafwatchError(
                         f"{self.source}, line {self.line}: the header has {width} columns and this "
-                        f'row has {len(row)}. Quote values that hold "{self.separator}", and remove '
-                        "lines that are not rows."
+                        f'row has {len(row)}. Quote values that hold "{self.separator}", and '
+                        "remove lines that are not rows."
                     )
                 del row[width:]
             yield row
 
     def _counted(self, lines: Iterator[str]) -> Iterator[str]:
         for line in lines:
-            self.read += len(line)
-            if self.read - self._row_start > limits.RECORD_BYTES:
-                raise too_large(self.source, self.line + 1)
+            self._lines.append(line)
+            self._size += len(line)
+            if self._size > limits.RECORD_BYTES:
+                raise too_large(self.source, self.line + 2 - len(self._lines))
             yield line
-        if self.read > self._row_start > 0:
-            raise LeafwatchError(
-                f"{self.source} ends inside a quoted value. Close the quote, or double it if it "
-                "is part of the text."
-            )
+        if self._lines:
+            raise self._open_quote()
+
+    def _end_row(self) -> None:
+        # Sloppy quotes are harmless within a line. Across lines they swallow rows.
+        if len(self._lines) > 1:
+            try:
+                next(_reader(map(str.rstrip, self._lines), self.separator, strict=True))
+            except csv.Error:
+                raise self._open_quote() from None
+        self.row_size, self._size = self._size, 0
+        self._lines.clear()
+
+    def _open_quote(self) -> LeafwatchError:
+        return LeafwatchError(
+            f"{self.source}, line {self.line + 1 - len(self._lines)}: a quote is not closed. "
+            "Close it, or quote the whole value and double the quotes inside."
+        )
 
 
-def _find_header(head: list[str], source: str, label: str | None) -> tuple[int, str]:
+def _find_header(head: list[str], source: str, label: str | None, remedy: str) -> tuple[int, str]:
     """The header's line, counted from 0, and the separator."""
     splits = [
         max(((_split(line, mark), mark) for mark in _SEPARATORS), key=lambda split: len(split[0]))
@@ -92,15 +109,19 @@ def _find_header(head: list[str], source: str, label: str | None) -> tuple[int, 
     if label is None:
         # Titles and notes fill fewer cells than the rows below them.
         widths = {index: sum(map(bool, splits[index][0])) for index in filled}
-        width = len(splits[filled[-1]][0])
+        width = statistics.mode(len(splits[index][0]) for index in reversed(filled))
         index = next((i for i in filled if 2 * widths[i] > width), filled[0])
         return index, splits[index][1]
     for index in filled:
         for mark in (splits[index][1], *_SEPARATORS):
-            if class_column(_split(head[index], mark), label) is not None:
+            if find_column(_split(head[index], mark), label) is not None:
                 return index, mark
-    raise no_class_column(source, label, splits[filled[0]][0])
+    raise no_such_column(source, label, splits[filled[0]][0], remedy)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return next(_reader([line], separator), [])
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False) -> Reader:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

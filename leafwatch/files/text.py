@@ -10,8 +10,8 @@ from leafwatch.schemas.errors import LeafwatchError
 
 def too_large(source: str, line: int) -> LeafwatchError:
     return LeafwatchError(
-        f"{source}, line {line}: the record is larger than {limits.RECORD_BYTES:,} bytes, which is "
-        "the limit. Check that each record has a line of its own, and that quotes are closed."
+        f"{source}, line {line}: {limits.RECORD_TOO_LARGE}. "
+        "Check that each record has a line of its own, and that quotes are closed."
     )
 
 
