@@ -4,7 +4,7 @@ import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,13 +13,16 @@ from leafwatch.models.history import History
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
 from leafwatch.models.sampler import Sampler
+from leafwatch.models.shortlist import ROUND_SECONDS
 from leafwatch.models.trainer import Output, Trainer
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
 from leafwatch.schemas.drift import DriftEvent
+from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.histograms import Histogram
 from leafwatch.schemas.queries import Label, Query
 from leafwatch.schemas.settings import Settings
+from leafwatch.schemas.settings.pace import DEFAULT_BUDGET
 
 # What a deployment takes to build a model, commit it and load it.
 BROADCAST_LAG_SECONDS = 0.2
@@ -41,11 +44,20 @@ class Classified:
 
 
 class Loop:
-    """A whole pipeline, whose time is what the caller says it is."""
+    """A whole pipeline, whose clock advances by a second for every `rate` records."""
 
-    def __init__(self, history: History, settings: Settings, now: float, first_row: int) -> None:
+    def __init__(self, history: History, settings: Settings, rate: float, first_row: int) -> None:
+        if rate <= 0:
+            raise LeafwatchError(f"The rate must be above 0 records a second, not {rate}.")
+        if (settings.budget, settings.labels_per_hour, settings.labels_per_day) == (None,) * 3:
+            # This clock is not the labellers', so the default limit for a day would mean nothing.
+            settings = replace(settings, budget=DEFAULT_BUDGET)
+        self.settings = settings
+        self.rate = rate
+        # How many records make one of the classifier's rounds.
+        self.round = max(1, round(rate * ROUND_SECONDS))
         self.trainer = Trainer.start(history, settings)
-        self.first_model = next(out for out in self.trainer.tick(now) if isinstance(out, Model))
+        self.first_model = next(out for out in self.trainer.tick(0) if isinstance(out, Model))
         self.classifier = Classifier(settings, TOPIC, self.first_model)
         self.monitor = Monitor(settings)
         self.sampler = Sampler(settings)
@@ -59,12 +71,21 @@ class Loop:
         for partition in range(settings.partitions):
             self.classifier.assign(partition, 0, settings.partitions)
 
-    def classify(self, values: list[bytes], times: Array) -> Classified:
+    @property
+    def records(self) -> int:
+        return self.row - self._first_row
+
+    @property
+    def now(self) -> float:
+        return self.records / self.rate
+
+    def classify(self, values: list[bytes]) -> Classified:
         """Classify the next records, each with the model that is live at its time."""
         count, width = len(values), len(self.first_model.features.columns)
         result = Classified(
             np.full(count, -1, np.int32), np.zeros(count), np.zeros((count, width), np.float32)
         )
+        times = np.arange(self.records, self.records + count) / self.rate
         first = 0
         while first < count:
             while self._broadcasts and self._broadcasts[0][0] <= times[first]:
@@ -80,19 +101,18 @@ class Loop:
         partition, offset = map(int, origin.split(":")[1:])
         return self._first_row + offset if self._partitions == 1 else self._rows[partition][offset]
 
-    def send(self, labels: Iterable[Label], now: float) -> None:
-        for label in labels:
-            self._route(self.trainer.handle(label, now), now)
-
-    def ask(self, now: float) -> list[Output]:
-        """Let the classifier's round end. Returns the queries, and all else said so far."""
+    def ask(self, after: float = 0) -> list[Output]:
+        """End the round, `after` some idle seconds. Returns the queries and all else said."""
+        now = self.now + after
         self._route(self.classifier.tick(now), now)
         self._route(self.monitor.tick(now), now)
         return self._drain()
 
-    def learn(self, now: float) -> list[Output]:
-        """Let the trainer act on the labels that were sent. Returns what was said."""
-        self._route(self.trainer.tick(now), now)
+    def learn(self, labels: Iterable[Label | Query]) -> list[Output]:
+        """Let the trainer act on `labels`. Returns what was said."""
+        for label in labels:
+            self._route(self.trainer.handle(label, self.now), self.now)
+        self._route(self.trainer.tick(self.now), self.now)
         return self._drain()
 
     def _classify(
@@ -109,7 +129,7 @@ class Loop:
     def _spread(self, indices: Array) -> Iterator[tuple[int, Array, Array]]:
         """Deal records out to partitions, and give them their offsets."""
         if self._partitions == 1:
-            yield 0, indices, self.row - self._first_row + indices
+            yield 0, indices, self.records + indices
             return
         homes = [partition_of(self.row + index, self._partitions) for index in indices.tolist()]
         for partition in sorted(set(homes)):

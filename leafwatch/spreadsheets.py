@@ -4,7 +4,7 @@ import re
 
 from leafwatch.schemas.message import ClassName, class_text
 
-# Signs followed by nothing that could be called or referred to, as in "-1", "+" or "-0.5", are safe.
+# A sign with nothing after it to call or refer to, as in "-1" or "+", is safe.
 _FORMULA = re.compile(r"\s*(=|@|[+-](?![\d.+-]*(e[+-]?\d+)?\Z))|[\t\r]", re.IGNORECASE)
 
 

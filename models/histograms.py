@@ -5,10 +5,11 @@ from itertools import pairwise
 import numba
 import numpy as np
 
-from leafwatch.models.features import Features, category_code
+from leafwatch.models.features import Features
 from leafwatch.models.model import Model
 from leafwatch.models.records import Decoded, RecordReader
 from leafwatch.models.tallies import NEW_VALUES, add_tallies
+from leafwatch.models.values import category_code
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.histograms import Histogram, Tally
 

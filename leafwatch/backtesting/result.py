@@ -15,6 +15,7 @@ from leafwatch.schemas.arrays import Array, to_wire
 from leafwatch.schemas.cards import Card
 from leafwatch.schemas.drift import DriftEvent, Verdict
 from leafwatch.schemas.message import ClassName, encode
+from leafwatch.schemas.settings import Settings
 from leafwatch.spreadsheets import cell
 
 
@@ -24,6 +25,7 @@ class Result:
 
     first_row: int
     rate: float
+    settings: Settings
     features: Features
     # Rows of the history that could not be used, by reason.
     left_out: dict[str, int]
@@ -55,6 +57,8 @@ class Result:
         classes = per_class(self.truth, self.decisions, self.classes)
         recalls = [each["recall"] for each in classes if each["records"]]
         return {
+            "policy": self.settings.policy,
+            "budget": self.settings.budget,
             "records": len(self.truth),
             "labels": len(self.queries),
             "accuracy": self.accuracy,

@@ -1,6 +1,5 @@
 """Playing a labelled stream through the loop, and answering its queries."""
 
-import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -14,7 +13,6 @@ from leafwatch.models.classes import Classes
 from leafwatch.models.history import read_history
 from leafwatch.models.learner.context import Context
 from leafwatch.models.model import Model
-from leafwatch.models.shortlist import ROUND_SECONDS
 from leafwatch.models.trainer import Output
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent
@@ -23,7 +21,7 @@ from leafwatch.schemas.message import ClassName
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label, Query
 from leafwatch.schemas.settings import Settings
-from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE, DEFAULT_BUDGET
+from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE
 
 Row = tuple[bytes, ClassName | None]
 # Given a row's number and its class, what the labeller says. None is no answer.
@@ -42,9 +40,6 @@ def run_backtest(
     progress: Callable[[int], None] = lambda rows: None,
 ) -> Result:
     """Train on the first `history` rows, then stream the rest at `rate` records a second."""
-    if (settings.budget, settings.labels_per_hour, settings.labels_per_day) == (None, None, None):
-        # A file has no clock of its own, so the default limit for a day would mean nothing.
-        settings = dataclasses.replace(settings, budget=DEFAULT_BUDGET)
     rows = chain.from_iterable(zip(chunk.values, chunk.labels, strict=True) for chunk in chunks)
     past = read_history(_chunked(islice(rows, history), _CHUNK), settings)
     if (following := next(rows, None)) is None:
@@ -52,11 +47,8 @@ def run_backtest(
             f"No rows are left after the history: there are no more than {history:,} in all. "
             "Set a smaller --history, or a larger --limit."
         )
-    run = _Run(Loop(past, settings, 0.0, history), label_delay, rate, labeller)
-    for step in _chunked(chain([following], rows), run.step):
-        run.play(step)
-        progress(run.loop.row)
-    return run.finish(past.left_out)
+    run = Run(Loop(past, settings, rate, history), label_delay, labeller)
+    return run.play(chain([following], rows), past.left_out, progress)
 
 
 def _chunked(rows: Iterator[Row], size: int) -> Iterator[Rows]:
@@ -64,13 +56,14 @@ def _chunked(rows: Iterator[Row], size: int) -> Iterator[Rows]:
         yield Rows([value for value, _ in chunk], [label for _, label in chunk])
 
 
-class _Run:
+class Run:
     """Holds the true classes, which reach the loop only as answers that have come due."""
 
-    def __init__(self, loop: Loop, delay: int, rate: float, labeller: Labeller) -> None:
+    def __init__(self, loop: Loop, delay: int, labeller: Labeller) -> None:
         self.loop = loop
-        self.step = max(1, round(rate * ROUND_SECONDS))
-        self._delay, self._rate, self._labeller = delay, rate, labeller
+        # Queries and labels from elsewhere, which the trainer gets when this round ends.
+        self.given: list[Query | Label] = []
+        self._delay, self._labeller = delay, labeller
         self._first_row = loop.row
         self._truth: list[ClassName | None] = []
         self._spellings: dict[tuple[type, ClassName | None], ClassName | None] = {}
@@ -83,34 +76,41 @@ class _Run:
         self._cards = [(loop.row - 1, loop.first_model.card)]
         self._dead_letters: list[tuple[int, str]] = []
 
-    def play(self, step: Rows) -> None:
-        seen = len(self._truth)
+    def play(
+        self, rows: Iterator[Row], left_out: dict[str, int], progress: Callable[[int], None]
+    ) -> Result:
+        for step in _chunked(rows, self.loop.round):
+            self._play_round(step)
+            progress(self.loop.row)
+        return self._finish(left_out)
+
+    def _play_round(self, step: Rows) -> None:
         # One object for each spelling, however long the file is.
         self._truth += [self._spellings.setdefault((type(c), c), c) for c in step.labels]
-        classified = self.loop.classify(step.values, np.arange(seen, len(self._truth)) / self._rate)
+        classified = self.loop.classify(step.values)
         self._parts["decisions"].append(classified.decisions)
         self._parts["confidences"].append(classified.confidences)
         self._unfrozen.append((classified.rows, classified.decisions >= 0))
-        if len(self._unfrozen) * self.step >= _CHUNK:
+        if len(self._unfrozen) * self.loop.round >= _CHUNK:
             self._score_frozen()
-        if len(step.values) == self.step:
-            now = len(self._truth) / self._rate
-            self._note(self.loop.ask(now))
-            self.loop.send(self._answers(), now)
-            self._note(self.loop.learn(now))
+        if len(step.values) == self.loop.round:
+            self._note(self.loop.ask())
+            given, self.given = self.given, []
+            self._note(self.loop.learn([*given, *self._answers()]))
 
-    def finish(self, left_out: dict[str, int]) -> Result:
+    def _finish(self, left_out: dict[str, int]) -> Result:
         self._score_frozen()
         # Let the last window close. No answer could be used any more, so queries do not count.
-        settings, end = self.loop.monitor.settings, len(self._truth) / self._rate
+        settings = self.loop.settings
         for patience in (1, 2):
-            later = end + patience * (settings.window_seconds + settings.idle_seconds)
+            later = patience * (settings.window_seconds + settings.idle_seconds)
             self._note(out for out in self.loop.ask(later) if not isinstance(out, Query))
         classes = Classes(list(self.loop.trainer.classes))
         indices = {key: -1 if c is None else classes.add(c) for key, c in self._spellings.items()}
         return Result(
             first_row=self._first_row,
-            rate=self._rate,
+            rate=self.loop.rate,
+            settings=self.loop.settings,
             features=self.loop.first_model.features,
             left_out=left_out,
             classes=classes.names,

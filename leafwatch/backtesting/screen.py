@@ -1,10 +1,18 @@
 """A backtest's result, for the terminal."""
 
-from rich.table import Table
-
 from leafwatch.backtesting.result import Result
 from leafwatch.schemas.message import class_text
-from leafwatch.terminal import case_of, columns, err, facts, out, percent, printable, warn_left_out
+from leafwatch.terminal import (
+    columns,
+    err,
+    facts,
+    out,
+    percent,
+    plain_table,
+    printable,
+    verdict_lines,
+    warn_left_out,
+)
 
 _SHOWN = 12
 
@@ -31,9 +39,7 @@ def show_result(result: Result) -> None:
         ),
         "",
     )
-    table = Table("class", box=None, padding=(0, 2, 0, 0), header_style="dim")
-    for name in ("records", "precision", "recall", "F1"):
-        table.add_column(name, justify="right")
+    table = plain_table("class", "records", "precision", "recall", "F1")
     classes = sorted(summary["classes"], key=lambda each: -each["records"])
     for each in classes[:_SHOWN]:
         shares = (percent(each[name]) for name in ("precision", "recall", "f1"))
@@ -42,11 +48,20 @@ def show_result(result: Result) -> None:
     if len(classes) > _SHOWN:
         out.print(f"and {len(classes) - _SHOWN} rarer classes: see --json", style="dim")
     out.print()
-    verdicts = result.verdicts
-    if len(verdicts) > _SHOWN:
-        out.print(f"The last {_SHOWN} of {len(verdicts)} verdicts; --events has them all.")
-    lines = ((f"row {row:,}", f"{case_of(v)}: {v.summary}") for row, v in verdicts[-_SHOWN:])
-    out.print(facts(*lines) if verdicts else "No verdicts: no change was established.")
+    out.print(verdict_lines(result.verdicts, "row"))
+
+
+def show_runs(results: list[Result]) -> None:
+    table = plain_table("policy", "budget", "labels", "accuracy", "verdicts")
+    for result in results:
+        table.add_row(
+            result.settings.policy,
+            percent(result.settings.budget, 2),
+            f"{len(result.queries):,}",
+            percent(result.accuracy),
+            str(len(result.verdicts)),
+        )
+    out.print("", table)
 
 
 def warn_of_losses(result: Result) -> None:

@@ -1,81 +1,101 @@
-"""`leafwatch backtest`."""
+"""`leafwatch backtest`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from leafwatch.cli.options import BUDGET, FIELDS, INPUT_FILE, LEARNING, OUTPUT_FILE, with_settings
+from leafwatch.cli import options
+from leafwatch.cli.options import BUDGET, CLUSTER, FIELDS, FORMAT, LEARNING, OUTPUT_FILE
+from leafwatch.cli.sources import Source, with_source
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE
 
-_COUNT = click.IntRange(min=1)
-
 
 @click.command("backtest")
-@click.argument("file", type=INPUT_FILE)
-@click.option("--label", required=True, metavar="COLUMN", help="The column that holds the class.")
-@click.option(
-    "--history",
-    type=_COUNT,
-    default=BACKTEST_HISTORY,
-    show_default=True,
-    metavar="N",
-    help="The first N rows are labelled.",
-)
-@click.option("--limit", type=_COUNT, metavar="N", help="Read N rows in all, history included.")
-@click.option(
-    "--label-delay",
-    type=click.IntRange(min=0),
-    default=0,
-    metavar="N",
-    help="An answer arrives N records after its query.",
-)
-@click.option(
-    "--rate",
-    type=click.FloatRange(min=0, min_open=True),
-    default=BACKTEST_RATE,
-    show_default=True,
-    metavar="N",
-    help="The records a second to simulate.",
-)
+@options.label_option(required=True)
+@options.count_option("--history", f"The first N rows are labelled.  [default: {BACKTEST_HISTORY}]")
+@options.count_option("--limit", "Read N rows in all, history included.")
+@options.delay_option
+@options.rate_option(f"The records a second to simulate.  [default: {BACKTEST_RATE}]")
 @click.option("--predictions", type=OUTPUT_FILE, help="Write each row's prediction as CSV.")
 @click.option("--events", type=OUTPUT_FILE, help="Write the drift topic's messages as JSON Lines.")
-@click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
-@with_settings(*BUDGET, "policy", *LEARNING, "partitions", *FIELDS)
+@click.option("--report", type=OUTPUT_FILE, help="Write charts and verdicts as one HTML file.")
+@options.json_option
+@options.with_settings(
+    *BUDGET,
+    "policy",
+    *LEARNING,
+    "partitions",
+    "window_seconds",
+    *FIELDS,
+    *CLUSTER,
+    *FORMAT,
+    repeatable=("policy", "budget"),
+)
+@with_source(file_with_pipeline=True)
 def command(
-    settings: Settings,
-    file: Path,
+    settings: list[Settings],
+    source: Source,
     label: str,
-    history: int,
+    history: int | None,
     limit: int | None,
     label_delay: int,
-    rate: float,
+    rate: float | None,
     predictions: Path | None,
     events: Path | None,
+    report: Path | None,
     as_json: bool,
 ) -> None:
-    """Run the whole loop over a labelled file, with no broker."""
+    """Run the whole loop over a labelled file, with no broker.
+
+    With several budgets or policies, each combination runs, and the first is shown in detail.
+    With --from-pipeline, FILE is the history, and that pipeline's past is the stream.
+    """
+    from leafwatch.backtesting import screen
     from leafwatch.backtesting.run import run_backtest
-    from leafwatch.backtesting.screen import show_result, warn_of_losses
-    from leafwatch.files import read_rows
     from leafwatch.schemas.message import encode
     from leafwatch.terminal import row_progress
 
-    with row_progress("Read", limit) as progress:
-        result = run_backtest(
-            read_rows(file, label, limit=limit),
-            settings,
-            history=history,
-            label_delay=label_delay,
-            rate=rate,
-            progress=progress,
-        )
-    warn_of_losses(result)
+    results = []
+    extra: dict[str, Any] = {}
+    for each in settings:
+        with row_progress("Read", limit) as progress:
+            if source.from_pipeline:
+                from leafwatch.replaying.sources import backtest_recording
+
+                with source.recording(each) as recording:
+                    past = source.rows(each, label, limit=history or limit)
+                    result, comparison = backtest_recording(past, recording, each, rate, progress)
+                extra.setdefault("production", comparison)
+            else:
+                result = run_backtest(
+                    source.rows(each, label, limit=limit),
+                    each,
+                    history=history or BACKTEST_HISTORY,
+                    label_delay=label_delay,
+                    rate=rate or BACKTEST_RATE,
+                    progress=progress,
+                )
+        results.append(result)
+    first = results[0]
+    screen.warn_of_losses(first)
     if predictions:
-        result.write_predictions(predictions)
+        first.write_predictions(predictions)
     if events:
-        result.write_events(events)
+        first.write_events(events)
+    if report:
+        from leafwatch.report.page import write_report
+
+        write_report(report, source.name, results)
     if as_json:
-        click.echo(encode(result.summary()))
-    else:
-        show_result(result)
+        extra |= {"runs": [result.summary() for result in results]} if len(results) > 1 else {}
+        click.echo(encode(first.summary() | extra))
+        return
+    screen.show_result(first)
+    if len(results) > 1:
+        screen.show_runs(results)
+    if source.from_pipeline:
+        from leafwatch.replaying.comparison import show_differences
+
+        show_differences(extra["production"])

@@ -3,6 +3,7 @@
 import functools
 import typing
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +12,9 @@ import click
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.settings.sources import Setting, catalogue, load_settings, pairs
 
-CLUSTER = ("bootstrap", "pipeline", "kafka", "topics")
+CLUSTER = ("bootstrap", "pipeline", "kafka", "secret_files", "topics")
 FIELDS = ("id_field", "ignore", "keep", "categories", "private", "watch", "watch_confidence")
+FORMAT = ("format", "registry")
 LEARNING = ("metric", "costs", "seed")
 BUDGET = ("budget", "labels_per_hour", "labels_per_day")
 
@@ -33,8 +35,11 @@ class _OutputFile(click.Path):
 OUTPUT_FILE = _OutputFile(dir_okay=False, writable=True)
 
 
-def with_settings(*names: str) -> Callable[[Function], Function]:
-    """Give a command an option for each named setting, and pass it `settings`."""
+def with_settings(*names: str, repeatable: tuple[str, ...] = ()) -> Callable[[Function], Function]:
+    """Give a command an option for each named setting, and pass it `settings`.
+
+    If some are `repeatable`, that is a list, with an entry for each combination of their values.
+    """
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
@@ -48,7 +53,9 @@ def with_settings(*names: str) -> Callable[[Function], Function]:
                 for name, value in given.items()
                 if value not in (None, ())
             }
-            return function(settings=load_settings(options, config), **arguments)
+            varied = [[(n, v) for v in options[n]] for n in repeatable if n in options]
+            settings = [load_settings(options | dict(each), config) for each in product(*varied)]
+            return function(settings=settings if repeatable else settings[0], **arguments)
 
         decorated: Function = click.option(
             "--config",
@@ -57,16 +64,19 @@ def with_settings(*names: str) -> Callable[[Function], Function]:
             help="A settings file to read in place of leafwatch.toml.",
         )(run)
         for name in reversed(dict.fromkeys(names)):
-            decorated = _option(catalogue()[name])(decorated)
+            decorated = _option(catalogue()[name], name in repeatable)(decorated)
         return decorated
 
     return decorate
 
 
-def _option(setting: Setting) -> Callable[[Function], Function]:
+def _option(setting: Setting, repeatable: bool) -> Callable[[Function], Function]:
     default = getattr(Settings(), setting.name)
     text = setting.description + (f"  [default: {default}]" if default else "")
-    option = functools.partial(click.option, setting.option, setting.name, help=text)
+    text += "  Repeat it to compare." if repeatable else ""
+    option = functools.partial(
+        click.option, setting.option, setting.name, help=text, multiple=repeatable
+    )
     if setting.container is dict:
         return option(multiple=True, metavar="KEY=VALUE")
     if setting.container is tuple:
@@ -76,3 +86,25 @@ def _option(setting: Setting) -> Callable[[Function], Function]:
     if setting.plain_type is bool:
         return option(is_flag=True, default=None)
     return option(metavar="TEXT" if setting.plain_type is str else "N")
+
+
+def count_option(
+    name: str, text: str, least: int = 1, **options: Any
+) -> Callable[[Function], Function]:
+    kind = click.IntRange(min=least)
+    return click.option(name, type=kind, metavar="N", help=text, show_default=True, **options)
+
+
+def rate_option(text: str) -> Callable[[Function], Function]:
+    return click.option(
+        "--rate", type=click.FloatRange(0, 1e9, min_open=True), metavar="N", help=text
+    )
+
+
+label_option = functools.partial(
+    click.option, "--label", metavar="COLUMN", help="The column that holds the class."
+)
+delay_option = count_option(
+    "--label-delay", "An answer arrives N records after its query.", least=0, default=0
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -1,0 +1,1 @@
+"""Sending files and recorded topics through a pipeline."""
