@@ -210,7 +210,7 @@ class Classifier:
             lineage=model.card.lineage,
             classes=self._classes,
             ids=entries.ids,
-            bodies=[msgspec.Raw(self._reader.public(value)) for value in entries.values],
+            bodies=[self._reader.public(value).decode() for value in entries.values],
             offsets=entries.offsets,
             versions=entries.versions,
             examples=entries.examples,

@@ -9,7 +9,7 @@ from leafwatch.models.answer_book import AnswerBook, Entry
 from leafwatch.models.classes import Classes, is_blank
 from leafwatch.schemas.drift import Incident
 from leafwatch.schemas.errors import LeafwatchError
-from leafwatch.schemas.message import ClassName, Message, class_text, encode
+from leafwatch.schemas.message import ClassName, Message, class_text, decode, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label
 
@@ -29,8 +29,8 @@ class Changes:
 class Intake(msgspec.Struct):
     classes: Classes
     book: AnswerBook = msgspec.field(default_factory=AnswerBook)
-    # Labels not yet joined, each with the time at which it arrived.
-    waiting: list[tuple[float, Label]] = []
+    # Labels not yet joined, as JSON, each with the time at which it arrived.
+    waiting: list[tuple[float, bytes]] = []
     # Answers that name a class no other answer has named, by record id. Each may be a typo.
     unconfirmed: dict[str, ClassName] = {}
 
@@ -42,7 +42,8 @@ class Intake(msgspec.Struct):
         """Settle each waiting label whose record is known."""
         changes, full = Changes(), self.is_full
         waiting, self.waiting = self.waiting, []
-        for arrived, label in waiting:
+        for arrived, encoded in waiting:
+            label: Label = decode(encoded, Label)
             try:
                 entry = self.book.find(str(label.id))
                 if entry is None and bytes(label.record) != b"null":
@@ -55,7 +56,7 @@ class Intake(msgspec.Struct):
                         'about, add its "record", or the "origin" of its prediction'
                     )
                 else:
-                    self.waiting.append((arrived, label))
+                    self.waiting.append((arrived, encoded))
             except LeafwatchError as error:
                 kept = label if keep_bytes else Label(label.id, label.label, origin=label.origin)
                 changes.messages.append(DeadLetter(None, str(error), encode(kept), str(label.id)))

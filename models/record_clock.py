@@ -28,8 +28,7 @@ class RecordClock(msgspec.Struct):
             candidates = candidates.take(np.flatnonzero(candidates.offsets >= end))
         shift = self.position - (candidates.records - records)
         self.position += records
-        examples = candidates.examples
-        examples = msgspec.structs.replace(examples, positions=examples.positions + shift)
+        examples = candidates.examples.moved(shift)
         return msgspec.structs.replace(candidates, records=records, examples=examples)
 
     def position_of(self, origin: str | None) -> float:

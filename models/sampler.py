@@ -75,7 +75,7 @@ class Sampler:
         state.budget.spend(1)
         return Query(
             id=source.ids[index],
-            record=source.bodies[index],
+            record=msgspec.Raw(source.bodies[index]),
             prediction=source.classes[source.examples.decisions[index]],
             reason=pick.reason,
             priority=float(pick.priority),

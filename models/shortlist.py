@@ -95,9 +95,10 @@ class Shortlist:
         )
         by_lot = lots.argsort().argsort()
         by_use = np.lexsort((lots, -usefulness)).argsort()
-        # Arrays travel as base64, a third larger.
+        # Arrays travel as base64, a third larger, and records as text with their quotes escaped.
         numbers = examples.rows[0].size + examples.context[0].size + 2 * examples.votes[0].size
-        sizes = np.fromiter(map(len, values), int) + np.fromiter(map(len, ids), int) + 6 * numbers
+        shown = np.minimum(np.fromiter(map(len, values), int), limits.SHOWN_BYTES)
+        sizes = 2 * shown + np.fromiter(map(len, ids), int) + 6 * numbers
         quota, fits = self._quota, sizes < limits.MESSAGE_BYTES // 2
         while (
             sizes[kept := fits & (np.minimum(by_lot, by_use) < quota)].sum() > limits.MESSAGE_BYTES

@@ -42,6 +42,8 @@ class TrainerState(msgspec.Struct):
     policy: Policy
     releases: Releases
     clock: RecordClock = msgspec.field(default_factory=RecordClock)
+    # Where on the clock the history ended. The policy counts positions from there.
+    epoch: int = 0
     # How many records each partition's last uniform candidates stood for, apiece.
     weights: dict[int, float] = {}
     accuracy: float | None = None
@@ -82,16 +84,22 @@ class Trainer:
     def classes(self) -> list[ClassName]:
         return self.state.intake.classes.names
 
+    def move_to(self, clock: RecordClock) -> None:
+        """Carry on under another pipeline's clock, from where that stands."""
+        self.state.epoch += clock.position - self.state.clock.position
+        self.state.clock = clock
+
     def handle(self, message: object, now: float) -> list[Output]:
         state = self.state
         match message:
             case Candidates():
                 self._observe(message)
             case Query() if message.model >= state.releases.lineage:
-                entry = Entry(message.id, message.seen, True, message.chance, message.expires)
+                seen = message.seen.moved(-state.epoch)
+                entry = Entry(message.id, seen, True, message.chance, message.expires)
                 state.intake.book.open(entry)
             case Label():
-                state.intake.waiting.append((now, message))
+                state.intake.waiting.append((now, encode(message)))
                 return self._join(now) if state.intake.is_full else []
             case Window() | Incident():
                 events = state.policy.on_event(message, self.classes, self.settings)
@@ -147,7 +155,9 @@ class Trainer:
         if (share := weight / max(state.weights.values())) < 1:
             sample = sample[draws(candidates.offsets[sample], -1 - candidates.partition) < share]
         if len(sample):
-            state.policy.observe(candidates.examples.take(sample), self.settings)
+            state.policy.observe(
+                candidates.examples.take(sample).moved(-state.epoch), self.settings
+            )
 
     def _join(self, now: float) -> list[Output]:
         changes = self.state.intake.join(now, self._unasked, not self.settings.private)
@@ -158,7 +168,7 @@ class Trainer:
         if decoded.rejects:
             raise LeafwatchError(f"this label's record cannot be read: {decoded.rejects[0][1]}")
         scores = self.state.releases.serving.predictor.score(decoded.rows, Context())
-        position = self.state.clock.position_of(label.origin or str(label.id))
+        position = self.state.clock.position_of(label.origin or str(label.id)) - self.state.epoch
         return Entry(
             str(label.id), scores.examples(np.arange(1), np.full(1, float(position))), False
         )

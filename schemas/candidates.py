@@ -27,7 +27,7 @@ class Candidates(Message):
     # The rest has one entry for each candidate, in the order of the stream.
     ids: list[str]
     # Each record's JSON, without its private fields.
-    bodies: list[msgspec.Raw]
+    bodies: list[str]
     offsets: Array
     # The version of the model that classified it.
     versions: Array

@@ -41,6 +41,10 @@ class Examples(msgspec.Struct):
     def take(self, chosen: Array | slice | list[int]) -> Self:
         return type(self)(*(column[chosen] for column in msgspec.structs.astuple(self)))
 
+    def moved(self, by: float) -> Self:
+        """The same examples, with positions on another clock."""
+        return msgspec.structs.replace(self, positions=self.positions + by) if by else self
+
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         """Stack `parts`, giving no probability to classes that the older ones did not know."""

@@ -65,7 +65,7 @@ def load_model(
     Settings such as `bootstrap` and `pipeline` are given by name, or found as commands find them.
     """
     if file is not None:
-        from leafwatch.control.bundles import read_model
+        from leafwatch.control.model_files import read_model
 
         return PublishedModel(read_model(Path(file)))
     from leafwatch.agents.kafka.cluster import require_topics

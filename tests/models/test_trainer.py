@@ -141,7 +141,7 @@ def test_a_model_that_is_clearly_worse_is_rolled_back(desk):
     assert desk.accuracy(models_in(outputs)[-1]) < 0.5
     desk.trainer, _ = trained()
     desk.trainer.state.releases.trial.newest = spoiled
-    outputs = desk.answer(range(1_000, 1_050), TRUTH)
+    outputs = desk.answer(range(1_000, 1_200), TRUTH)
     assert [(each.cause, each.state) for each in only(Incident, outputs)] == [("rollback", "open")]
     assert desk.accuracy(models_in(outputs)[-1]) > 0.9
 
@@ -171,7 +171,7 @@ def test_a_failed_build_loses_no_answer_and_is_tried_again(desk, monkeypatch):
 
 def test_a_restarted_trainer_carries_on_exactly_as_it_would_have(desk):
     desk.answer(range(50), TRUTH)
-    desk.send(*map(desk.query, range(50, 120)))
+    desk.send(*map(desk.query, range(50, 120)), Label("early", "ok"))
     restarted = Trainer(Settings(), unpack(pack(desk.trainer.state), TrainerState))
     built = []
     for trainer in (desk.trainer, restarted):
