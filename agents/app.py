@@ -85,7 +85,7 @@ def run_agents(
 def running(
     settings: Settings, agents: Iterable[str] = AGENTS, observer: Observer | None = None
 ) -> Iterator[threading.Event]:
-    """Run `agents` beside the block. The event is set early if one fails, which raises at its end."""
+    """Run `agents` beside the block. If one fails, the event is set and the exit raises."""
     stop = threading.Event()
     with ThreadPoolExecutor(1, "leafwatch-agents") as thread:
         outcome = thread.submit(run_agents, settings, agents, stop, observer)

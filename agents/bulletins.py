@@ -11,7 +11,7 @@ from leafwatch.schemas.bulletins import Bulletin, Learned, Spent
 from leafwatch.schemas.drift import Estimate, Incident, Verdict, Window
 
 if TYPE_CHECKING:
-    from leafwatch.agents.single import Logic
+    from leafwatch.agents.term import Logic
 
 # Keeps the manifest within a message.
 INCIDENTS = 50

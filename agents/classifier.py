@@ -63,7 +63,7 @@ class ClassifierShell(Shell[Records]):
     def reset(self) -> None:
         membership, self._membership = self._membership, None
         if membership:
-            membership.commits.outbox.close()
+            membership.commits.close()
             membership.share.close()
             self.observer.lag(self.name, {})
 

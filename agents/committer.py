@@ -13,6 +13,7 @@ from leafwatch.agents.model_store import ModelStore, broadcast
 from leafwatch.models.model import Model
 from leafwatch.schemas import limits
 from leafwatch.schemas.broadcast import Catalogue
+from leafwatch.schemas.bulletins import Bulletin
 from leafwatch.schemas.checkpoints import MANIFEST_KEY, Manifest, cut, digest
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.message import Message, decode, encode
@@ -28,20 +29,37 @@ _CHANGES, _SLACK = 4, 1 << 20
 class Checkpoint(NamedTuple):
     packed: bytes
     offsets: Offsets
+    bulletin: Bulletin = Bulletin()
+
+
+def read_manifest(log: Log, agent: str) -> Manifest | None:
+    """What the agent's last committed checkpoint says of itself."""
+    found = _last_manifest(log, agent)
+    return found and found[0]
 
 
 def read_checkpoint(log: Log, agent: str) -> Checkpoint | None:
-    """The agent's last committed checkpoint. One that is damaged is an error, never a fresh start."""
-    topic, partition = topic_names(log.settings)["state"], SINGLE_AGENTS.index(agent)
-    message = next(log.backwards(topic, partition, MANIFEST_KEY), None)
-    if message is None or not (value := message.value()):
+    """The agent's last committed checkpoint. A damaged one is an error, never a fresh start."""
+    if (found := _last_manifest(log, agent)) is None:
+        return None
+    manifest, offset = found
+    pieces = log.read(*_place(log, agent), manifest.since, offset)
+    packed = manifest.join(piece.value() or b"" for piece in pieces)
+    return Checkpoint(packed, manifest.offsets, manifest.bulletin)
+
+
+def _last_manifest(log: Log, agent: str) -> tuple[Manifest, int] | None:
+    message = next(log.backwards(*_place(log, agent), MANIFEST_KEY), None)
+    if message is None:
         return None
     try:
-        manifest: Manifest = decode(value, Manifest)
-        pieces = log.read(topic, partition, manifest.since, message.offset() or 0)
-        return Checkpoint(manifest.join(each.value() or b"" for each in pieces), manifest.offsets)
+        return decode(message.value() or b"", Manifest), message.offset() or 0
     except FormatError as error:
-        raise FormatError(f"{error} (at {origin_of(message)})") from error
+        raise FormatError(f"{str(error).rstrip('.')} (at {origin_of(message)})") from error
+
+
+def _place(log: Log, agent: str) -> tuple[str, int]:
+    return topic_names(log.settings)["state"], SINGLE_AGENTS.index(agent)
 
 
 class Committer:
@@ -112,7 +130,9 @@ class Committer:
             for key, value in items:
                 self._outbox.send("state", value, key, self._partition)
         digests = b"".join(name for name, _ in pieces)
-        manifest = encode(Manifest(checkpoint.offsets, size, digests, self._since))
+        manifest = encode(
+            Manifest(checkpoint.offsets, size, digests, self._since, checkpoint.bulletin)
+        )
         self._outbox.send("state", manifest, MANIFEST_KEY, self._partition)
         written = sum(map(len, new.values()))
         self._slots, self._changed = slots, self._changed + written + len(manifest)

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Literal
 
 from leafwatch.models.classifier import Batch, Outcome
 from leafwatch.models.model import Model
+from leafwatch.schemas.bulletins import Bulletin
 
 if TYPE_CHECKING:
-    from leafwatch.agents.single import Logic
+    from leafwatch.agents.term import Logic
 
 # "waiting" is a classifier with no model, or with a batch that the schema registry holds up.
 Status = Literal["starting", "waiting", "standby", "active", "recovering", "stopped"]
@@ -44,6 +45,9 @@ class Observer:
 
     def sent(self, agent: str, message: object) -> None:
         """A message or a model, but no prediction, is queued; by a single agent, committed."""
+
+    def bulletin(self, agent: str, bulletin: Bulletin | None) -> None:
+        """Where a single agent stands, on taking over and after each commit. None ends its term."""
 
     def checkpointed(self, agent: str, size: int, written: int, seconds: float) -> None:
         """A state of `size` bytes has been committed, of which `written` were new."""

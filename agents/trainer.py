@@ -8,7 +8,8 @@ import msgspec
 from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.model_store import ModelStore
 from leafwatch.agents.shell import Process
-from leafwatch.agents.single import Inputs, Output, SingleShell, Term
+from leafwatch.agents.single import Inputs, SingleShell
+from leafwatch.agents.term import Output, Term
 from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.commands import Restore
 from leafwatch.schemas.errors import LeafwatchError

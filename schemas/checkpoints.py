@@ -11,6 +11,7 @@ import msgspec
 
 from leafwatch.schemas import limits
 from leafwatch.schemas.broadcast import Offset
+from leafwatch.schemas.bulletins import Bulletin
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import Message
 
@@ -30,6 +31,7 @@ class Manifest(Message):
     digests: bytes
     # Every piece lies at or after this offset.
     since: Offset
+    bulletin: Bulletin = msgspec.field(default_factory=Bulletin)
 
     def key(self) -> str:
         return MANIFEST_KEY

@@ -48,6 +48,7 @@ _RESERVED = {
     "delivery.report.only.error",
     "enable.partition.eof",
     "group.id",
+    "group.protocol",
     "request.required.acks",
     "transactional.id",
 }

@@ -4,7 +4,11 @@ import time
 from collections.abc import Iterable
 
 from confluent_kafka import KafkaError, KafkaException
-from confluent_kafka.admin import AdminClient, ClusterMetadata, ConfigResource
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AdminClient,
+    ClusterMetadata,
+    ConfigResource,
+)
 from confluent_kafka.cimpl import NewTopic
 
 from leafwatch.agents.kafka.clients import REQUEST_SECONDS, new_admin
@@ -50,32 +54,27 @@ def require_topics(settings: Settings, roles: Iterable[str] = TOPICS) -> None:
 
 
 def create_topics(settings: Settings) -> list[str]:
-    """Create the pipeline's missing topics and return their names. Existing ones stay as they are."""
+    """Create the topics that are missing, and return their names. Others stay as they are."""
     admin, names = connect(settings), topic_names(settings)
     with explained(settings):
         cluster = admin.list_topics(timeout=REQUEST_SECONDS)
         missing = [role for role in TOPICS if names[role] not in cluster.topics]
-        for role in missing:
-            # A name that the user gave is of an existing topic, so this is most likely a typo.
-            if role == "records" and role in settings.topics:
-                raise _missing(settings, role)
+        if "records" in missing and "records" in settings.topics:
+            # Someone else writes the user's own topic, so a missing one is most likely a typo.
+            require_topics(settings, ["records"])
         _check_existing(admin, cluster, names)
         if missing:
             replicas = settings.replication or min(len(cluster.brokers), 3)
-            _create(admin, [_new_topic(settings, role, replicas) for role in missing])
+            _create(admin, [new_topic(settings, role, replicas) for role in missing])
     return [names[role] for role in missing]
 
 
-def _new_topic(settings: Settings, role: str, replicas: int) -> NewTopic:
+def new_topic(settings: Settings, role: str, replicas: int) -> NewTopic:
     topic = TOPICS[role]
-    config = topic.config | {"min.insync.replicas": str(in_sync(replicas))}
+    # Two replicas must hold each message, where that still lets one broker fail.
+    config = topic.config | {"min.insync.replicas": "2" if replicas >= 3 else "1"}
     partitions = topic.partitions or settings.partitions
     return NewTopic(topic_names(settings)[role], partitions, replicas, config=config)
-
-
-def in_sync(replicas: int) -> int:
-    """How many replicas must hold a message: two, where that still lets one broker fail."""
-    return 2 if replicas >= 3 else 1
 
 
 def _create(admin: AdminClient, topics: list[NewTopic]) -> None:

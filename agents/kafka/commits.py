@@ -1,5 +1,6 @@
 """The two ways in which a classifier ties its offsets to what it has published."""
 
+import contextlib
 import logging
 import uuid
 from collections.abc import Callable
@@ -25,6 +26,9 @@ class AtLeastOnce:
 
     def __init__(self, settings: Settings, while_waiting: Callable[[], None]) -> None:
         self.outbox = Outbox(settings, _PRODUCER | {"message.timeout.ms": 0}, while_waiting)
+
+    def close(self) -> None:
+        self.outbox.close()
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition], last: bool) -> None:
         self.outbox.flush()
@@ -59,6 +63,12 @@ class ExactlyOnce:
         self.outbox = Outbox(settings, _PRODUCER | own, while_waiting)
         self.outbox.producer.init_transactions(3 * REQUEST_SECONDS)
         self.outbox.producer.begin_transaction()
+
+    def close(self) -> None:
+        self.outbox.close()
+        # The broker would abort it too, but readers would wait until then.
+        with contextlib.suppress(KafkaException):
+            self.outbox.producer.abort_transaction(1)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition], last: bool) -> None:
         producer = self.outbox.producer

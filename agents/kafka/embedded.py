@@ -16,7 +16,7 @@ from leafwatch.schemas.topics import topic_names
 
 @contextlib.contextmanager
 def embedded_broker(settings: Settings) -> Iterator[Settings]:
-    """Start a broker in this process with the pipeline's topics, and give settings that reach it."""
+    """Start a broker in this process with the pipeline's topics; give settings that reach it."""
     host = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     # It makes a topic, of four partitions, when it is first asked about one.
     for name in topic_names(settings).values():

@@ -45,7 +45,8 @@ class Share:
             "fetch.wait.max.ms": 100,
             "on_commit": self._after_commit,
         }
-        self._cooperative = "cooperative" in str((tuning | settings.kafka)[next(iter(tuning))])
+        strategy = str(settings.kafka.get("partition.assignment.strategy", strategy))
+        self._cooperative = "cooperative" in strategy
         self.consumer = new_consumer(settings, "classifier", tuning)
         self.consumer.subscribe([self.topic], self._assign, self._revoke, self._lose)
 
