@@ -70,7 +70,7 @@ def with_range(function: Function) -> Function:
 
 
 def with_source(file_with_pipeline: bool = False) -> Callable[[Function], Function]:
-    """Give a command FILE and its alternatives, and pass it `source`. Put it below with_settings."""
+    """Give a command FILE and its alternatives, as `source`. It goes below `with_settings`."""
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)

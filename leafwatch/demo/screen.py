@@ -58,10 +58,11 @@ class Screen:
         feeder, (right, frozen) = self._feeder, self._accuracies()
         ps, ls = (percent(_last(self._statistic(name))) for name in ("ps", "ls"))
         verdicts = " ".join(case_of(verdict) for _, verdict in verdicts_of(feeder)) or "none"
+        case = _case(self._script.stage_at(feeder.sent).case)
         return (
-            f"{feeder.settled:>7,} records  case {_case(self._script.stage_at(feeder.sent).case):5}  "
-            f"accuracy {percent(_last(right))} (frozen {percent(_last(frozen))})  PS {ps}  LS {ls}  "
-            f"labels {feeder.answers}  model {max(feeder.versions, default='–')}  verdicts {verdicts}"
+            f"{feeder.settled:>7,} records  case {case:5}  accuracy {percent(_last(right))} "
+            f"(frozen {percent(_last(frozen))})  PS {ps}  LS {ls}  labels {feeder.answers}  "
+            f"model {max(feeder.versions, default='–')}  verdicts {verdicts}"
         )
 
     def summary(self) -> RenderableType:

@@ -23,7 +23,7 @@ def compare(
     said: Array,
     verdicts: list[tuple[int, Verdict]],
 ) -> dict[str, Any]:
-    """`truth` and `said` index into `names`. Verdicts come with the count of records before them."""
+    """`truth` and `said` index into `names`. Each verdict comes with its record's number."""
     classes = Classes(list(names))
     before = np.array([*map(classes.add, recording.classes), -1])[recording.said[: len(said)]]
     both = (before >= 0) & (said >= 0)

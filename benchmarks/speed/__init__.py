@@ -1,0 +1,1 @@
+"""Speed, measured side by side. See docs/speed.md."""

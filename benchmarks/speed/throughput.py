@@ -1,0 +1,77 @@
+"""Records per CPU-second of each contestant's whole process, once it is under way."""
+
+import sys
+import time
+
+import msgspec
+
+from benchmarks.speed.rig import (
+    HISTORY,
+    Rig,
+    Stream,
+    answering,
+    print_head,
+    print_row,
+    run_command,
+    wait_for_output,
+    worker,
+)
+from leafwatch.agents.kafka.log import Log
+from leafwatch.schemas.settings import Settings
+
+RECORDS = {
+    "electricity": 3_000_000,
+    "nycflights13": 3_000_000,
+    "covertype": 1_000_000,
+    "gas_sensor": 500_000,
+}
+PEERS = ("bare", "quix", "loop+sklearn", "quix+river", "faust+sklearn")
+# A slow contestant is stopped after this long.
+SECONDS = 12
+
+
+def measure(rig: Rig) -> None:
+    print_head("Stream", "Contestant", "Records per CPU-second", "leafwatch's ratio to it")
+    for name in [name for name in RECORDS if name in rig.only] or RECORDS:
+        stream, source, count = rig.stream(name), rig.topic(), RECORDS[name]
+        rig.fill(source, stream.values, count)
+        ours = leafwatch(rig, stream, source, count, "classifier")
+        print_row(name, "leafwatch classifier", f"{ours:,.0f}", "")
+        contestants = ("four", *PEERS)
+        for contestant in [each for each in contestants if each in rig.only] or contestants:
+            if contestant == "four":
+                contestant, theirs = "leafwatch, all four", leafwatch(rig, stream, source, count)
+            else:
+                theirs = peer(rig, stream, source, count, contestant)
+            print_row(name, contestant, f"{theirs:,.0f}", f"{ours / theirs:.2f}")
+        rig.close()
+
+
+def leafwatch(rig: Rig, stream: Stream, source: str, count: int, *agents: str) -> float:
+    sink = rig.topic()
+    settings = rig.pipeline(stream, records=source, predictions=sink)
+    with answering(settings, stream.label_of):
+        return rate(rig, run_command(settings, *agents), sink, count)
+
+
+def peer(rig: Rig, stream: Stream, source: str, count: int, name: str) -> float:
+    history, sink = rig.folder / "history.json", rig.topic()
+    records = list(map(msgspec.Raw, stream.values[:HISTORY]))
+    history.write_bytes(msgspec.json.encode([records, stream.labels[:HISTORY]]))
+    module = (sys.executable, "-m", "benchmarks.speed.peers")
+    return rate(rig, (*module, name, rig.bootstrap, source, sink, str(history)), sink, count)
+
+
+def rate(rig: Rig, command: tuple[str, ...], sink: str, count: int) -> float:
+    with Log(Settings(bootstrap=rig.bootstrap)) as log, worker(*command) as process:
+
+        def run_until(records: float, seconds: float) -> tuple[int, float]:
+            deadline = time.monotonic() + seconds
+            while (done := log.bounds(sink)[1]) < records and time.monotonic() < deadline:
+                time.sleep(0.05)
+            return done, sum(process.cpu_times()[:4])
+
+        wait_for_output(log, sink, 1, process)
+        first, cpu_before = run_until(0.15 * count, 3)
+        last, cpu_after = run_until(count, SECONDS)
+    return (last - first) / (cpu_after - cpu_before)
