@@ -1,4 +1,4 @@
-"""Commands and the Python API on a tiny input, a usual one, and ten times that in each direction."""
+"""Commands and the Python API on a tiny input, a usual one, and ten times that in each way."""
 
 import time
 import uuid
