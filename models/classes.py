@@ -13,9 +13,6 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName
 
-# A history may tell classes this short apart by case alone, as letters and genotypes are.
-_SHORT = 2
-
 
 class Classes(msgspec.Struct):
     """A list that only grows. Each class keeps the spelling of the history, or its first."""
@@ -34,11 +31,13 @@ class Classes(msgspec.Struct):
         return self._append(label) if index is None else index
 
     def encode(self, labels: Iterable[ClassName]) -> Array:
-        """The index of each label's class, adding new ones."""
+        """The index of each class of a history, or of a part of it, adding new ones."""
         labels = list(labels)
         counts = Counter(labels)
-        if not self.names:
-            for name in _first_names(counts):
+        for name in _usual_names(counts):
+            key = _key(name)
+            is_own = _has_case(key) and counts[name] > 1 and key not in map(_key, self.names)
+            if is_own or self.find(name) is None:
                 self._append(name)
         indices = {label: self.add(label) for label in counts}
         return np.fromiter(map(indices.__getitem__, labels), np.int32, len(labels))
@@ -69,14 +68,19 @@ def _key(label: ClassName) -> str:
     return _key(key[:-1]) if key.endswith(".") and key[-2:-1].isalpha() else key
 
 
-def _first_names(counts: Counter[ClassName]) -> list[ClassName]:
+def _has_case(key: str) -> bool:
+    """Whether case alone may tell such classes apart, as it does letters and genotypes."""
+    return len(key) <= 2 and key.casefold() not in ("ok", "up")
+
+
+def _usual_names(counts: Counter[ClassName]) -> list[ClassName]:
     """The commonest spelling of each class in a history, in the order they first appear."""
     groups: dict[str, dict[str, ClassName]] = {_key(label).casefold(): {} for label in counts}
     for label, count in counts.most_common():
         key = _key(label)
         group = groups[key.casefold()]
         usual = max(map(counts.__getitem__, group.values()), default=0)
-        if not group or (len(key) <= _SHORT and count > max(1, usual / 20)):
+        if not group or (_has_case(key) and count > max(1, usual / 20)):
             group.setdefault(key, label)
     return [name for group in groups.values() for name in group.values()]
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from leafwatch.models.values import tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError
 
@@ -86,10 +87,20 @@ def find(record: Record, name: str) -> Any:
     return None
 
 
+def parents(name: str) -> list[str]:
+    """The paths of the objects that may hold a field: "a" and "a.b" for "a.b.c"."""
+    return [name[:at] for at, character in enumerate(name) if character == "."]
+
+
+def loose(name: str) -> str:
+    """A name without the differences between headers that different people typed."""
+    return tidy(name.replace("_", " ")).casefold()
+
+
 def covering(names: Iterable[str], path: str) -> str | None:
-    """The one of `names` that is `path` or an object that holds it, in any letter case."""
-    path = path.strip().casefold() + "."
-    return next((name for name in names if path.startswith(name.strip().casefold() + ".")), None)
+    """The one of `names` that is `path` or an object that holds it, however either was typed."""
+    path = loose(path) + "."
+    return next((name for name in names if path.startswith(loose(name) + ".")), None)
 
 
 def without(value: Any, unwanted: Callable[[str], object], prefix: str = "") -> Any:

@@ -1,17 +1,18 @@
 """Works out the features from a history of records."""
 
+import difflib
 import math
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from leafwatch.models import bookkeeping
 from leafwatch.models.features import Column, Features
-from leafwatch.models.fields import covering, flatten, parse
+from leafwatch.models.fields import covering, flatten, loose, parents, parse
 from leafwatch.models.values import days, is_boolean, number, spelling, tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError, LeafwatchError
@@ -39,14 +40,15 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
     reserved = _reserved(settings)
     features = Features([], {})
     fields = _fields(values, reserved, features.ignored)
-    parents = {name[: dot.start()] for name in fields for dot in re.finditer(r"\.", name)}
+    objects = {parent for name in fields for parent in parents(name)}
     for setting, names in (("keep", settings.keep), ("categories", settings.categories)):
         for name in names:
             if not any(covering([name], field) for field in fields):
                 raise LeafwatchError(f'--{setting} names "{name}", which the history lacks.')
+    _refuse_misspelt_private(settings, features.ignored, fields)
     # Sorted, so that the order of a file's columns changes nothing.
-    for name, cells in sorted(fields.items()):
-        if name in parents and not cells:
+    for name, cells in sorted(fields.items(), key=lambda field: (field[0].lower(), field[0])):
+        if name in objects and not cells:
             continue
         verdict = _judge(name, cells, settings)
         if isinstance(verdict, Column):
@@ -62,6 +64,21 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
             f"or name one that was set aside with --keep.{reasons}"
         )
     return features
+
+
+def _refuse_misspelt_private(
+    settings: Settings, found: Container[str], fields: Iterable[str]
+) -> None:
+    """A slip in a private field's name would publish that field."""
+    for name in settings.private:
+        for field in () if name in found else fields:
+            spellings = [loose(field), loose(field.rpartition(".")[2])]
+            is_close = difflib.get_close_matches(loose(name), spellings, cutoff=0.8)
+            if is_close and covering(settings.keep, field) is None:
+                raise LeafwatchError(
+                    f'--private names "{name}", which the history lacks. Did you mean "{field}"? '
+                    f'If that one is not private, say so with --keep "{field}".'
+                )
 
 
 def _reserved(settings: Settings) -> dict[str, str]:
@@ -85,12 +102,15 @@ def _fields(
     mean_size = sum(map(len, values)) / max(1, len(values))
     count = min(len(values), _SAMPLE_ROWS, max(100, int(_SAMPLE_BYTES / max(1, mean_size))))
     fields: dict[str, dict[int, Any]] = defaultdict(dict)
-    skipped = set()
+    skipped, faults = set(), 0
     for row in sorted(random.Random(0).sample(range(len(values)), count)):
         try:
             record = flatten(parse(values[row]))
-        except FormatError:
-            continue  # The reader reports it.
+        except FormatError as error:
+            faults += 1
+            if faults == count:
+                raise LeafwatchError(f"No row of the history can be read: {error}.") from None
+            continue
         for name, value in record.items():
             if name not in fields:
                 if name not in skipped and (holder := covering(reserved, name)) is not None:

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from leafwatch.models.fields import parents
+
 _QUANTITY = float | str | bool | None
 _ANY = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | _QUANTITY
 # A tombstone raises the TypeError.
@@ -54,7 +56,7 @@ class Layout:
                 structs.extend(map(self._decode_plain, remaining))
             except _UNDECODABLE:
                 try:
-                    structs.append(self._decode_mixed(values[len(structs)]))
+                    structs.append(self._decode_mixed(_without_nan(values[len(structs)])))
                 except _UNDECODABLE:
                     failed.append(len(structs))
                     structs.append(self._empty)
@@ -80,8 +82,8 @@ class Layout:
             if dot:
                 inside.setdefault(head, []).append(rest)
             # An object under a longer prefix, such as "a.b" of "a.b.c", must fail to decode.
-            for match in re.finditer(r"\.", name):
-                inside.setdefault(name[: match.start()], [])
+            for parent in parents(name):
+                inside.setdefault(parent, [])
         fields, slots = [], []
         for index, (key, children) in enumerate(inside.items()):
             name, attribute = prefix + key, f"f{index}"
@@ -94,6 +96,11 @@ class Layout:
             slots += [(self._columns.get(name, -1), len(nested), bool(owner)), *nested]
             self._attributes[name].append(owner + attribute)
         return msgspec.defstruct("Record", fields, gc=False), slots
+
+
+def _without_nan(value: bytes | None) -> bytes:
+    """Python writes NaN, which JSON lacks. Within a text, the quotes put here fail to decode."""
+    return (value or b"").replace(b": NaN", b':""').replace(b":NaN", b':""')
 
 
 def _nested_getter(path: str) -> Callable[[Any], Any]:

@@ -10,7 +10,16 @@ import numpy as np
 
 from leafwatch.models import cells
 from leafwatch.models.features import Features
-from leafwatch.models.fields import Record, abridged, covering, find, flatten, parse, without
+from leafwatch.models.fields import (
+    Record,
+    abridged,
+    covering,
+    find,
+    flatten,
+    parents,
+    parse,
+    without,
+)
 from leafwatch.models.layout import Layout
 from leafwatch.models.values import Scalar, record_id, tidy
 from leafwatch.schemas import limits
@@ -20,6 +29,7 @@ from leafwatch.schemas.settings import Settings
 
 _REMEMBERED = 1 << 18
 _TEXTS = 50_000
+_FOUND: dict[type, str] = {dict: "an object", list: "a list", str: "text"}
 # Decoded at once. More would fall out of the processor's cache.
 _BLOCK_VALUES = 16_000
 
@@ -53,6 +63,10 @@ class RecordReader:
         self._places = {
             name: place for place, name in enumerate(features.names) if not self._is_private(name)
         }
+        self._expected = {path for name in features.names for path in (*parents(name), name)}
+        roles = (self._id_field, settings.watch, settings.watch_confidence)
+        others = [*features.ignored, *settings.private, *settings.ignore, *filter(None, roles)]
+        self._is_other_field = functools.partial(covering, others)
         self._numeric = np.array(
             [column.kind in ("number", "open") for column in self._columns], bool
         )
@@ -76,6 +90,9 @@ class RecordReader:
             unusual.update(start + index for index in failed + misfits)
             if self._id_field:
                 ids += map(_id, self._layout.values(self._id_field, structs))
+        gaps = np.flatnonzero(np.isnan(rows[:, :1]))
+        if len(gaps):
+            unusual.update(gaps[np.isnan(rows[gaps]).all(axis=1)].tolist())
         rejects, dropped = [], []
         for index in sorted(unusual):
             try:
@@ -154,12 +171,15 @@ class RecordReader:
                 continue
             meaning = None if isinstance(value, dict | list) else self._meaning(place, value)
             if meaning is None:
-                found = {dict: "an object", list: "a list", str: "text"}.get(
-                    type(value), "a number"
-                )
+                found = _FOUND.get(type(value), "a number")
                 wanted = self._columns[place].kind.replace("open", "single value")
                 raise FormatError(f'the field "{name}" holds {found}, where a {wanted} belongs')
             row[place] = meaning
+        if self._expected.isdisjoint(flat) and not all(map(self._is_other_field, flat)):
+            raise FormatError(
+                f'the record has none of the features, such as "{self._columns[0].name}", and has '
+                "fields that the history lacks. Name its fields as the history does"
+            )
         return row
 
     def _meaning(self, place: int, value: Scalar) -> float | None:

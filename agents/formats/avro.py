@@ -59,7 +59,10 @@ def _load(text: str) -> Any:
 def _bounded(node: dict[str, Any]) -> dict[str, Any]:
     """Items that take no bytes would let a few bytes stand for billions. Allow none of them."""
     items = node.get("items")
-    if node.get("type") == "array" and items in ("null", {"type": "null"}):
+    is_empty = isinstance(items, dict) and (
+        items.get("type") == "null" or items.get("fields") == []
+    )
+    if node.get("type") == "array" and (items == "null" or is_empty):
         return node | {"items": []}
     return node
 

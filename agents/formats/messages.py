@@ -19,8 +19,18 @@ def json_schemas() -> dict[str, dict[str, Any]]:
             "$schema": "https://json-schema.org/draft/2020-12/schema",
             "title": f"leafwatch {topic.role}",
             "description": topic.description,
-            **msgspec.json.schema(topic.message, schema_hook=lambda _: array),
+            **msgspec.json.schema(_describable(topic.message), schema_hook=lambda _: array),
         }
         for topic in TOPICS.values()
         if topic.message and topic.role not in _BINARY
     }
+
+
+def _describable(message: Any) -> Any:
+    """msgspec cannot describe raw JSON as a default, so such fields are redeclared as any value."""
+    if not isinstance(message, type):
+        return message
+    fields = msgspec.structs.fields(message)
+    raw = [(field.name, Any, None) for field in fields if isinstance(field.default, msgspec.Raw)]
+    namespace = {"__doc__": message.__doc__}
+    return msgspec.defstruct(message.__name__, raw, bases=(message,), namespace=namespace)

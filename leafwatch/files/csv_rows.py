@@ -8,6 +8,7 @@ import msgspec
 from leafwatch.files.rows import Rows, chunked, find_column
 from leafwatch.files.table import Table
 from leafwatch.models.classes import is_blank
+from leafwatch.schemas import limits
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName
 
@@ -30,6 +31,10 @@ def csv_rows(lines: Iterator[str], source: str, label: str | None) -> Iterator[R
     if place is not None:
         del names[place]
     template = "{" + ",".join(_quoted(name).replace("%", "%%") + ":%s" for name in names) + "}"
+    if len(template) > limits.RECORD_BYTES:
+        raise LeafwatchError(
+            f"{source} has {len(names):,} columns: {limits.RECORD_TOO_LARGE}. Remove some columns."
+        )
     commas = _DecimalCommas(source) if table.separator == ";" else None
     for chunk in chunked(table, lambda _: len(template) + table.row_size):
         columns: list[Sequence[str]] = list(zip(*chunk, strict=True))

@@ -13,6 +13,7 @@ from leafwatch.models.fields import Record, parse
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 
 _SOURCE = "The frame"
+_PART_BYTES = 10_000_000
 
 
 def frame_rows(frame: Any, label: str | None) -> Iterator[Rows]:
@@ -40,7 +41,13 @@ def _polars_values(frame: pl.LazyFrame) -> Iterator[bytes]:
     schema = frame.collect_schema()
     frame = frame.select(_plain(pl.nth(n), kind) for n, kind in enumerate(schema.dtypes()))
     for chunk in frame.collect_batches(chunk_size=CHUNK_ROWS):
-        yield from chunk.write_ndjson().encode().splitlines()
+        # A small file can repeat a long text in every row.
+        texts = (column for column in chunk if column.dtype == pl.String)
+        widest = sum(
+            column.str.len_bytes().fill_null(0).to_numpy().max(initial=0) for column in texts
+        )
+        for part in chunk.iter_slices(max(1, _PART_BYTES // max(1, int(widest)))):
+            yield from part.write_ndjson().encode().splitlines()
 
 
 def _plain(column: pl.Expr, kind: Any) -> pl.Expr:
@@ -50,6 +57,8 @@ def _plain(column: pl.Expr, kind: Any) -> pl.Expr:
         return column.struct.with_fields(fields) if fields else column
     if isinstance(kind, pl.List | pl.Array):
         return column.cast(pl.List(kind.inner)).list.eval(_plain(pl.element(), kind.inner))
+    if kind in (pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
     if kind == pl.Binary:
         return column.bin.encode("base64")
     if kind == pl.Duration:

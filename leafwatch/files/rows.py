@@ -1,20 +1,19 @@
 """Rows of a file, with the class held apart from the record."""
 
 import difflib
-import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 
 from leafwatch.models.classes import is_blank
-from leafwatch.models.fields import Record, find, flatten, parse, without
-from leafwatch.models.values import tidy
+from leafwatch.models.fields import Record, find, flatten, loose, parse, without
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName
 
 CHUNK_ROWS = 2_000
-_CHUNK_BYTES = 2_000_000
+# Larger chunks fall out of the processor's cache, and are slower.
+_CHUNK_BYTES = 500_000
 _ABSENT = object()
 NAME_THE_CLASS = "Name the class column with --label."
 T = TypeVar("T")
@@ -27,14 +26,10 @@ class Rows(msgspec.Struct):
     labels: list[ClassName | None]
 
 
-@functools.lru_cache(maxsize=4096)
-def _loose(name: str) -> str:
-    return tidy(name.replace("_", " ")).casefold()
-
-
 def find_column(names: Iterable[str], label: str) -> str | None:
     """The one of `names` that `label` means, however its case and spaces were typed."""
-    matches = [name for name in names if _loose(name) == _loose(label)]
+    wanted = loose(label)
+    matches = [name for name in names if loose(name) == wanted]
     return label if label in matches else next(iter(matches), None)
 
 

@@ -35,6 +35,8 @@ def test_a_history_may_tell_short_classes_apart_by_case():
     classes = Classes()
     assert len(set(classes.encode(["AA", "Aa", "aa"] * 5))) == 3
     assert classes.names[classes.find("Aa")] == "Aa"
+    assert len({*classes.encode(["b"] * 5), *classes.encode(["B"] * 5)}) == 2
+    assert len(set(classes.encode(["ok", "OK"] * 5))) == 1
 
 
 def test_new_classes_go_to_the_end():

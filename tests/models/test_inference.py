@@ -111,6 +111,14 @@ def test_fields_with_another_role_are_no_features_and_leave_no_values():
     assert "no such field" in features.ignored["emial"]
 
 
+@pytest.mark.parametrize("slip", ["user.emial", "email"])
+def test_a_slip_in_a_private_fields_name_stops_training(slip):
+    history = {"user": [{"email": "a@b"}] * 5}
+    with pytest.raises(LeafwatchError, match=r'Did you mean "user\.email"'):
+        infer(history, private=(slip,))
+    assert "user.email" in infer(history, private=(slip,), keep=("user.email",)).names
+
+
 def test_nested_and_late_fields_are_features_by_dotted_path():
     features = infer({"user": [None] * 20 + [{"home": {"city": "Oslo"}, "age": 3}]})
     assert features.names == ["other", "user.age", "user.home.city"]
@@ -134,6 +142,11 @@ def test_dressed_up_numbers_are_refused_and_not_taken_for_categories(pattern):
 def test_a_history_without_features_says_what_was_set_aside():
     with pytest.raises(LeafwatchError, match=r"(?s)no feature.*x: a row number"):
         infer({"x": np.arange(50)}, ignore=("other",))
+
+
+def test_a_history_of_unreadable_records_says_why():
+    with pytest.raises(LeafwatchError, match="--format"):
+        infer_features([b"\0\0\0\0\1avro"] * 3, Settings())
 
 
 def test_too_many_fields_are_refused():

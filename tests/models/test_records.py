@@ -90,6 +90,8 @@ def test_a_column_that_was_empty_takes_numbers_and_text():
         (GOOD + b"\n" + GOOD, "not valid JSON"),
         (b'{"amount": 1, "extra": "\xff"}', "not valid UTF-8"),
         (b'{"amount": 1, "extra": "\\ud800"}', "not valid UTF-8"),
+        (b'{"Amount": 1, "Country": "DE"}', 'none of the features, such as "amount"'),
+        (b'{"payload": {"amount": 1}}', "none of the features"),
         (b"[1, 2]", "an array"),
         (b"null", "a single value"),
         (b'{"amount": "abc"}', '"amount" holds text'),
@@ -119,6 +121,12 @@ def test_halves_of_an_object_do_not_join():
 
 def test_an_empty_batch_has_no_rows():
     assert reader_of().read([]).rows.shape == (0, 2)
+
+
+def test_a_record_whose_features_are_all_missing_is_still_read():
+    reader = reader_of({"id_field": "id"}, **{"user.age": "number"})
+    values = [b"{}", b'{"id": 1}', b'{"user": null, "new": 1}', b'{"user": {"age": null}, "a": 1}']
+    assert np.isnan(reader.read(values).rows).tolist() == [[True]] * 4
 
 
 def test_absent_fields_are_missing_and_extra_ones_ignored():
@@ -194,7 +202,21 @@ def test_wide_batches_keep_their_rows_in_order():
     assert decoded.ids == list(map(str, expected))
 
 
-words = ["", "NA", "1", "1e3", "1_0", " 2", "0x1", "-inf", "yes", "null", "2020-02-02", "é" * 200]
+words = [
+    "",
+    "NA",
+    "1",
+    "1e3",
+    "1_0",
+    " 2",
+    "0x1",
+    "-inf",
+    "yes",
+    "null",
+    "2020-02-02",
+    "a: NaN",
+    "é" * 200,
+]
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(words)
 keys = st.sampled_from(["n", "c", "d", "o", "id", "", "x"])
 objects = st.recursive(

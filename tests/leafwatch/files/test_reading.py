@@ -149,6 +149,7 @@ FAULTS = {
     "line 4: the record is not valid JSON": JSONL + '{"a": "SECRET\n',
     "line 4: the record is an array": JSONL + '["SECRET"]\n',
     "holds several values": '{"label": ["SECRET"]}',
+    "has 100,000 columns": ",".join(map(str, range(100_000))) + ",label\n",
     "cut short": gzip.compress(CSV.encode())[:-12],
     "damaged": parquet(pl.DataFrame(WHOLE))[:-12],
     "a workbook": b"PK\3\4SECRET",
