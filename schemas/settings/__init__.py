@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from leafwatch.schemas.settings.change import ChangeSettings
 from leafwatch.schemas.settings.cluster import ClusterSettings
+from leafwatch.schemas.settings.labelling import LabellingSettings
 from leafwatch.schemas.settings.learning import LearningSettings
 from leafwatch.schemas.settings.pace import PaceSettings
 from leafwatch.schemas.settings.records import RecordSettings
@@ -12,6 +13,12 @@ from leafwatch.schemas.settings.serving import ServingSettings
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(
-    ServingSettings, ChangeSettings, LearningSettings, PaceSettings, RecordSettings, ClusterSettings
+    LabellingSettings,
+    ServingSettings,
+    ChangeSettings,
+    LearningSettings,
+    PaceSettings,
+    RecordSettings,
+    ClusterSettings,
 ):
     """All of a pipeline's settings."""

@@ -1,0 +1,1 @@
+"""Answering queries: a page, its HTTP API, and sheets for spreadsheets."""
