@@ -113,7 +113,7 @@ def plain_faust() -> None:
             for label, confidence in predict(records):
                 await output.send(value={"id": 0, "prediction": label, "confidence": confidence})
 
-    faust.Worker(app).execute_from_commandline()
+    faust.Worker(app, loglevel="error").execute_from_commandline()
 
 
 {

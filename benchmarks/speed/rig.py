@@ -114,7 +114,8 @@ def worker(*command: str) -> Iterator[psutil.Popen]:
     try:
         yield process
     finally:
-        process.kill()
+        if process.poll() is None:
+            process.kill()
         process.wait()
 
 

@@ -111,6 +111,6 @@ def show_replay(feeder: Feeder, comparison: dict[str, Any] | None) -> None:
 def require_outcomes(feeder: Feeder) -> None:
     if waiting := feeder.sent - feeder.settled:
         raise LeafwatchError(
-            f"{waiting:,} records got no prediction in {PATIENCE_SECONDS} s. They stay on the topic. "
-            f"Is `leafwatch run --pipeline {feeder.settings.pipeline}` running?"
+            f"{waiting:,} records got no prediction in {PATIENCE_SECONDS} s, and stay on the "
+            f"topic. Is `leafwatch run --pipeline {feeder.settings.pipeline}` running?"
         )
