@@ -27,19 +27,27 @@ from leafwatch.schemas.settings import Settings
     "window_seconds",
     "host",
     "port",
+    "log_format",
+    "log_level",
 )
 def command(agents: tuple[str, ...], settings: Settings) -> None:
-    """Run the named agents, or all four, until stopped."""
+    """Run the named agents, or all four, until stopped.
+
+    Serves /metrics, /healthz, /livez and /readyz over HTTP.
+    """
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
     from leafwatch.agents.app import run_agents
+    from leafwatch.agents.logs import start_logging
+    from leafwatch.agents.telemetry import telemetry
     from leafwatch.schemas.topics import AGENTS
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("leafwatch").setLevel(logging.INFO)
-    if not run_agents(settings, agents or AGENTS, stop):
+    start_logging(settings)
+    with telemetry(settings, agents or AGENTS) as observer:
+        stopped = run_agents(settings, agents or AGENTS, stop, observer)
+    if not stopped:
         # A normal exit would wait for the agent that is still training, or waiting for Kafka.
         logging.shutdown()
         os._exit(0)

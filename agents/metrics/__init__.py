@@ -1,0 +1,1 @@
+"""What the agents tell Prometheus, and the HTTP server that it scrapes."""

@@ -1,0 +1,1 @@
+"""Operators' control of a pipeline's model: versions, rollback, undo, export and import."""

@@ -1,0 +1,73 @@
+"""Carrying what a pipeline has learned to another pipeline or cluster."""
+
+import time
+from pathlib import Path
+
+import msgspec
+
+from leafwatch.agents.committer import read_checkpoint
+from leafwatch.agents.kafka.cluster import require_topics
+from leafwatch.agents.kafka.log import Log
+from leafwatch.agents.model_store import ModelStore
+from leafwatch.agents.training import publish_trainer
+from leafwatch.control.model_files import read_trainer, write_export
+from leafwatch.models.answer_book import AnswerBook
+from leafwatch.models.intake import Intake
+from leafwatch.models.model import Model
+from leafwatch.models.trainer import Trainer, TrainerState
+from leafwatch.schemas.arrays import unpack
+from leafwatch.schemas.errors import FormatError, LeafwatchError
+from leafwatch.schemas.settings import Settings
+
+
+def export_model(settings: Settings, path: Path, version: int | None, model_only: bool) -> Model:
+    """Only the model being served has the trainer's state to go with it."""
+    require_topics(settings, ["models", "state"])
+    with Log(settings) as log:
+        checkpoint = None if model_only or version is not None else read_checkpoint(log, "trainer")
+        model = ModelStore(log).load(version)
+    write_export(path, model, checkpoint.packed if checkpoint else None)
+    return model
+
+
+def import_model(settings: Settings, path: Path, replace: bool) -> Model:
+    state = _read_state(path)
+    return publish_trainer(settings, lambda first: adopt(state, settings, first), replace)
+
+
+def adopt(state: TrainerState, settings: Settings, first_version: int) -> Trainer:
+    """A trainer that goes on from another pipeline's `state`, as a new lineage."""
+    old, book = state.releases, state.intake.book
+    for built in filter(None, (old.trial.newest, old.trial.earlier, old.pinned)):
+        built.version = first_version
+    state.releases = msgspec.structs.replace(
+        old,
+        tree=state.policy.renumber(first_version << 20),
+        lineage=first_version,
+        version=first_version - 1,
+        built_at=time.time(),
+        due=(f"imported, as version {old.version} of its source", True),
+    )
+    # The source's ids may name other records here, so its queries and answers cannot be amended.
+    state.intake = Intake(
+        state.intake.classes, AnswerBook(serials=book.serials, labels=book.labels)
+    )
+    state.weights, state.failure = {}, None
+    return Trainer(settings, state)
+
+
+def _read_state(path: Path) -> TrainerState:
+    if (packed := read_trainer(path)) is None:
+        raise LeafwatchError(
+            f"{path} holds a model that can predict, but nothing to go on learning from. Export "
+            "it without --version and --model-only; to carry an older version, pin it first."
+        )
+    try:
+        state = unpack(packed, TrainerState)
+        width, releases = len(state.features.columns), state.releases
+        releases.tree.check(width)
+        for built in (releases.trial.newest, releases.trial.earlier, releases.serving):
+            built.predictor.check(width, built.classes)
+    except FormatError as error:
+        raise FormatError(f"Cannot use {path}: {error}. Use the release that wrote it.") from None
+    return state
