@@ -19,6 +19,8 @@ class Reference(msgspec.Struct):
     # Each feature's usual rate of missing values, and of categories outside the known ones.
     missing: Array
     unseen: Array
+    # The PS that stretches of those records usually show among themselves, beyond sampling noise.
+    wander: float = 0.0
 
 
 class Tally(msgspec.Struct):

@@ -1,8 +1,9 @@
 """Fit trees with scikit-learn, and keep only their arrays."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import numpy as np
 
 from leafwatch.models.change.trees import AT_MOST, AT_MOST_OR_MISSING, EQUAL, Trees
@@ -14,12 +15,17 @@ INDICATORS = 400
 LARGEST = np.float32(1e30)
 
 
-class Design:
-    """Rows as scikit-learn wants them: numbers, and an indicator for each common category."""
+class Design(msgspec.Struct):
+    """Rows as scikit-learn wants them: numbers, then an indicator for each common category."""
 
-    def __init__(self, rows: Array, categorical: Array) -> None:
+    numbers: int
+    # The column that each input comes from, and the category that it indicates.
+    columns: Array
+    codes: Array
+
+    @classmethod
+    def of(cls, rows: Array, categorical: Array) -> Self:
         columns = np.flatnonzero(~categorical).tolist()
-        self._numbers = len(columns)
         codes = [np.nan] * len(columns)
         most = int(np.clip(INDICATORS // max(categorical.sum(), 1), 2, CATEGORIES_A_COLUMN))
         for column in np.flatnonzero(categorical):
@@ -27,12 +33,12 @@ class Design:
             common = values[np.argsort(-counts, kind="stable")[:most]]
             columns += [column] * len(common)
             codes += common.tolist()
-        self._columns = np.array(columns, np.int32)
-        self._codes = np.array(codes, np.float32)
+        numbers = int((~categorical).sum())
+        return cls(numbers, np.array(columns, np.int32), np.array(codes, np.float32))
 
     def matrix(self, rows: Array) -> Array:
-        matrix: Array = np.clip(rows[:, self._columns], -LARGEST, LARGEST)
-        found, codes = matrix[:, self._numbers :], self._codes[self._numbers :]
+        matrix: Array = np.clip(rows[:, self.columns], -LARGEST, LARGEST)
+        found, codes = matrix[:, self.numbers :], self.codes[self.numbers :]
         found[:] = (found == codes) | (np.isnan(found) & np.isnan(codes))
         return matrix
 
@@ -51,15 +57,15 @@ class Design:
         names = names.astype(np.int32)
         children = names[np.column_stack([tree.children_left, tree.children_right])[inner]]
         feature, threshold = tree.feature[inner], tree.threshold[inner]
-        values = threshold.astype(np.float32)
+        values = np.minimum(threshold, LARGEST).astype(np.float32)
         # Rounding a midpoint up would send the value above it to the wrong side.
         values = np.where(values > threshold, np.nextafter(values, -LARGEST), values)
         tests = np.where(tree.missing_go_to_left[inner], AT_MOST_OR_MISSING, AT_MOST)
 
-        indicator = feature >= self._numbers
-        of_missing = indicator & np.isnan(self._codes[feature])
+        indicator = feature >= self.numbers
+        of_missing = indicator & np.isnan(self.codes[feature])
         of_category = indicator & ~of_missing
-        values[of_missing], tests[of_missing] = np.inf, AT_MOST
-        values[of_category], tests[of_category] = self._codes[feature[of_category]], EQUAL
+        values[of_missing], tests[of_missing] = LARGEST, AT_MOST
+        values[of_category], tests[of_category] = self.codes[feature[of_category]], EQUAL
         children[of_category] = children[of_category, ::-1]
-        return names[:1], self._columns[feature], values, tests.astype(np.uint8), children
+        return names[:1], self.columns[feature], values, tests.astype(np.uint8), children

@@ -1,0 +1,78 @@
+"""Grow the monitoring tree and measure its reference."""
+
+import math
+
+import numpy as np
+from sklearn.tree import DecisionTreeClassifier
+
+from leafwatch.models.change.growing import Design
+from leafwatch.models.change.leaf_statistics import ps, ps_noise
+from leafwatch.models.change.leaf_tree import LeafTree
+from leafwatch.models.change.trees import Trees
+from leafwatch.models.features import Features
+from leafwatch.models.values import category_code
+from leafwatch.schemas.arrays import Array
+from leafwatch.schemas.histograms import Reference
+
+LEAVES = 48
+FEWEST_IN_A_LEAF = 10
+
+
+def grow_splits(rows: Array, labels: Array, categorical: Array, seed: int) -> Trees:
+    design = Design.of(rows, categorical)
+    counts = np.bincount(labels)
+    tree = DecisionTreeClassifier(
+        max_leaf_nodes=LEAVES,
+        # Leaves of some size spread over the stream, where tiny ones would crowd the boundary.
+        min_samples_leaf=max(
+            FEWEST_IN_A_LEAF, min(len(rows) // 100, counts[counts > 0].min() // 2)
+        ),
+        max_features=min(len(design.columns), 64),
+        random_state=seed,
+    )
+    # Rare classes weigh more, so that they get leaves of their own and their growth shows.
+    return design.trees([tree.fit(design.matrix(rows), labels, counts[labels] ** -0.5)])
+
+
+def measure(
+    splits: Trees, number: int, sample: Array, tried: Array, losses: Array, features: Features
+) -> LeafTree:
+    """Take p_D from a uniform `sample` in stream order, and err from the `losses` on `tried`."""
+    leaves = splits.descend(sample)[0]
+    shares = np.bincount(leaves, minlength=splits.size) / len(sample)
+    where = splits.descend(tried)[0]
+    # One record's worth of the overall loss speaks for leaves that none reached.
+    errors = (np.bincount(where, losses, splits.size) + losses.mean()) / (
+        np.bincount(where, minlength=splits.size) + 1
+    )
+    reference = Reference(
+        tree=number,
+        shares=shares,
+        errors=errors,
+        records=len(sample),
+        features=features.names,
+        missing=np.isnan(sample).mean(0),
+        unseen=_unseen(sample, features),
+        wander=_wander(leaves, shares),
+    )
+    return LeafTree(splits, reference)
+
+
+def _unseen(sample: Array, features: Features) -> Array:
+    rates = np.zeros(sample.shape[1])
+    for index in np.flatnonzero(features.categorical):
+        codes, counts = np.unique(sample[:, index], return_counts=True)
+        known = np.isin(codes, [category_code(text) for text in features.columns[index].known])
+        # Good and Turing: categories seen once tell how often unseen ones will come.
+        rates[index] = counts[~np.isnan(codes) & (~known | (counts == 1))].sum() / len(sample)
+    return rates
+
+
+def _wander(leaves: Array, shares: Array) -> float:
+    """The usual PS of a stretch of the sample against all of it, less what sampling explains."""
+    stretches = np.array_split(leaves, min(len(leaves), max(8, len(leaves) // 500)))
+    seen = np.median(
+        [ps(np.bincount(each, minlength=len(shares)) / len(each), shares) for each in stretches]
+    )
+    noise = 1.15 * ps_noise(shares, 1 / len(stretches[-1]))
+    return math.sqrt(max(0.0, seen**2 - noise**2))
