@@ -1,27 +1,141 @@
-"""Chooses the candidates whose labels teach the most."""
+"""Chooses the candidates whose labels would teach the most.
+
+A label is worth the doubt that it would remove from the records around it: the fall in variance
+of a Gaussian process over the recent stream, given the labels just asked for (the idea of Zhu et
+al. 2007). That favours records that are useful, typical of many others, and unlike one another.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
+import msgspec
 import numpy as np
 
-from leafwatch.models.learner.predictor import REASONS
+from leafwatch.models.learner.serving.kernel import distances, lift, likeness
+from leafwatch.models.learner.serving.usefulness import REASONS, REPRESENTATIVE
 from leafwatch.models.picks import Pick
+from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
+from leafwatch.schemas.examples import Examples, stack_padded
+
+HELD, FINALISTS, CROWD, ASKED = 100, 32, 200, 40
+# A label stops speaking for its neighbours after about this many later ones.
+ASKED_AGE = 15.0
+NOISE = 0.3
+OWN = 0.5
+REACH = 0.8
+VOTES = 1.0
+# With fewer labels than this to spend, some are kept back for better moments.
+RESERVE = 2
+_ROUNDS = 200
 
 
-@dataclass
-class Chooser:
-    recent: list[Candidates] = field(default_factory=list)
+class Looks(msgspec.Struct):
+    """What records are compared by."""
+
+    values: Array
+    votes: Array
+    usefulness: Array
+
+    @classmethod
+    def of(cls, candidates: Candidates, chosen: Array | list[int]) -> "Looks":
+        seen: Examples = candidates.examples
+        values = np.concatenate([seen.rows[chosen], seen.context[chosen]], axis=1)
+        return cls(values, seen.votes[chosen], candidates.usefulness[chosen])
+
+    @classmethod
+    def join(cls, parts: list["Looks"], last: int = 0) -> "Looks":
+        columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
+        return cls(*(stack_padded(column)[-last:] for column in columns))
+
+
+class Chooser(msgspec.Struct):
+    held: list[Candidates] = []
+    # The newest uniform candidates, which stand for the stream, and the newest picks.
+    crowd: list[Looks] = []
+    asked: list[Looks] = []
+    # The best worth on offer at each of the latest choices.
+    offers: list[float] = []
 
     def offer(self, candidates: Candidates) -> None:
-        self.recent = [*self.recent[-1:], candidates]
+        self.held.append(candidates)
+        while sum(len(batch.ids) for batch in self.held[1:]) >= HELD:
+            del self.held[0]
+        self.crowd.append(Looks.of(candidates, np.flatnonzero(candidates.uniform)))
+        while sum(len(looks.votes) for looks in self.crowd[1:]) >= CROWD or len(self.crowd) > CROWD:
+            del self.crowd[0]
 
     def choose(self, count: int, position: float, taken: Callable[[str], bool]) -> list[Pick]:
-        picks = [
-            Pick(batch, int(i), REASONS[batch.reasons[i]], float(batch.usefulness[i]), None)
-            for batch in self.recent
-            for i in np.argsort(-batch.usefulness)
-            if count and not taken(batch.ids[i])
-        ]
-        return sorted(picks, key=lambda pick: -pick.priority)[:count]
+        """At most `count` picks, the best first."""
+        finalists = self._finalists(FINALISTS + 2 * count, taken) if count > 0 else []
+        if not finalists:
+            return []
+        parts = [Looks.of(batch, chosen) for batch, chosen in finalists]
+        sources = [(batch, index) for batch, chosen in finalists for index in chosen]
+        everyone = Looks.join([*self.asked, *parts, *self.crowd])
+        covariance = _covariance(everyone, len(self.asked), len(sources))
+        doubts = everyone.usefulness[len(self.asked) :] + 1e-3
+        own = doubts[: len(sources)] ** OWN
+        # Finalists were not drawn at random, so each speaks for itself alone.
+        crowd = np.where(np.arange(len(doubts)) < len(sources), 0, doubts)
+        typical = np.median(doubts[: len(sources)])
+        picks: list[Pick] = []
+        while len(picks) < min(count, len(sources)):
+            variances = covariance.diagonal().clip(0)
+            removed = covariance**2 @ crowd + variances**2 * doubts[: len(sources)]
+            worth = np.where(own > 0, own * removed / (variances + NOISE), -1)
+            best = int(worth.argmax())
+            if not picks:
+                self.offers = [*self.offers[-_ROUNDS:], float(worth[best])]
+            if worth[best] < self._bar(count - len(picks)):
+                break
+            batch, index = sources[best]
+            reason = batch.reasons[index] if doubts[best] > typical else REPRESENTATIVE
+            picks.append(Pick(batch, index, REASONS[reason], float(doubts[best]), None))
+            self.asked = [*self.asked[1 - ASKED :], Looks.of(batch, [index])]
+            covariance -= np.outer(covariance[:, best], covariance[best]) / (
+                variances[best] + NOISE
+            )
+            own[best] = 0
+        return picks
+
+    def _bar(self, savings: int) -> float:
+        """The less is saved, the better a moment must be to spend it."""
+        if savings >= RESERVE:
+            return 0.0
+        return sorted(self.offers)[int(0.8 * (1 - savings / RESERVE) * len(self.offers))]
+
+    def _finalists(
+        self, count: int, taken: Callable[[str], bool]
+    ) -> list[tuple[Candidates, list[int]]]:
+        """The most useful candidates that nobody has asked about, by batch."""
+        places = [(b, i) for b, batch in enumerate(self.held) for i in range(len(batch.ids))]
+        chosen: dict[int, list[int]] = {}
+        if places:
+            usefulness = np.concatenate([batch.usefulness for batch in self.held])
+            for place in np.argsort(-usefulness, kind="stable").tolist():
+                batch, index = places[place]
+                if count and not taken(self.held[batch].ids[index]):
+                    chosen.setdefault(batch, []).append(index)
+                    count -= 1
+        return [(self.held[batch], indices) for batch, indices in chosen.items()]
+
+
+def _covariance(everyone: Looks, asked: int, finalists: int) -> Array:
+    """[finalists, finalists + crowd], given the labels of the first `asked` of `everyone`."""
+    values = np.nan_to_num(np.clip(everyone.values, -1e15, 1e15))
+    values -= values.mean(0)
+    values = np.clip(values / (np.abs(values).mean(0) + np.float32(1e-20)), -4, 4)
+    votes = everyone.votes.reshape(len(values), -1)
+    views = [(view - view.mean(0)) * weight for view, weight in ((values, 1), (votes, 1))]
+    points = np.concatenate(
+        [w * v / np.sqrt(4 * np.vdot(v, v) / len(v) + 1e-6) for v, w in zip(views, (1, VOTES))],
+        axis=1,
+    ) / np.float32(REACH)
+    near = asked + finalists
+    alike = likeness(distances(lift(points[:near], anchor=True), lift(points, anchor=False)))
+    ages = np.arange(asked, 0, -1)
+    among = alike[:asked, :asked] * np.exp(-np.abs(ages[:, None] - ages) / ASKED_AGE)
+    across = alike[:asked, asked:] * np.exp(-ages / ASKED_AGE)[:, None]
+    explained = np.linalg.solve(among + NOISE * np.eye(asked), across[:, :finalists]).T @ across
+    covariance: Array = alike[asked:, asked:] - explained
+    return covariance

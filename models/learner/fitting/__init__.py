@@ -1,0 +1,1 @@
+"""How the trainer fits each part of a predictor."""

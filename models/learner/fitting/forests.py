@@ -1,0 +1,76 @@
+"""Keeps forests current by regrowing their oldest trees."""
+
+import msgspec
+import numpy as np
+
+from leafwatch.models.learner.fitting.growing import grow
+from leafwatch.models.learner.fitting.lessons import Lessons, inclusion, rarity
+from leafwatch.schemas.arrays import Array
+
+TREES = 24
+STEADY_TREES = 24
+RECENT_POWER = 0.7
+RECENT_ROWS = 1_000
+STEADY_CUTS = 6
+STEADY_LEAF = 1
+RECENT_LEAF = 1
+RECENT_CUTS = 1
+STEADY_SHARE = 0.7
+
+
+class Grove(msgspec.Struct):
+    """The trees of one forest, oldest first."""
+
+    trees: list[Array] = []
+    # Each input's share of the gain in purity, averaged over the latest trees.
+    importances: Array = msgspec.field(default_factory=lambda: np.zeros(0))
+
+    def regrow_steady(
+        self, lessons: Lessons, width: int, count: int, random: np.random.Generator
+    ) -> None:
+        """Trees like a plain random forest's: on the first `width` inputs, and of all ages."""
+        weights = (lessons.trust * lessons.mass).astype(np.float32)
+        chances = STEADY_SHARE * np.minimum(1, 4 * lessons.trust)
+        shape = {
+            "tries": min(24, round(1.3 * width**0.5)),
+            "cuts": STEADY_CUTS,
+            "leaf": STEADY_LEAF,
+            "nodes": int(np.clip(len(weights) * lessons.classes**0.5 / 11, 1_535, 8_191)),
+        }
+        self._regrow(lessons, width, weights, chances, count, random, shape)
+        del self.trees[:-STEADY_TREES]
+
+    def regrow_recent(self, lessons: Lessons, count: int, random: np.random.Generator) -> None:
+        """Extremely randomised trees, on all inputs and mostly on recent labels."""
+        weights, width = lessons.weights(RECENT_POWER), lessons.inputs.shape[1]
+        chances = inclusion(weights * rarity(lessons.labels, weights), RECENT_ROWS)
+        chances *= np.minimum(1, 4 * lessons.trust)
+        shape = {
+            "tries": min(24, 1 + int(0.4 * width)),
+            "cuts": RECENT_CUTS,
+            "leaf": RECENT_LEAF,
+            "nodes": 1_023,
+        }
+        self._regrow(lessons, width, weights, chances, count, random, shape)
+        del self.trees[:-TREES]
+
+    def _regrow(
+        self,
+        lessons: Lessons,
+        width: int,
+        weights: Array,
+        chances: Array,
+        count: int,
+        random: np.random.Generator,
+        shape: dict[str, int],
+    ) -> None:
+        columns = np.ascontiguousarray(lessons.inputs[:, :width].T)
+        weights = np.maximum(weights / chances, 1e-6).astype(np.float32)
+        for _ in range(count):
+            draws = random.random(len(chances)) / chances
+            members = np.flatnonzero(draws <= max(1, draws.min()))
+            tree, gains = grow(columns, lessons.labels, weights, members, random, **shape)
+            shares = (gains + 1e-9) / (gains + 1e-9).sum()
+            step = 1 / min(1 + len(self.trees), TREES)
+            self.importances = shares * step + (self.importances * (1 - step) if self.trees else 0)
+            self.trees.append(tree)

@@ -1,0 +1,73 @@
+"""Keeps all the experts trained, doing only as much work as the new labels call for."""
+
+import msgspec
+import numpy as np
+
+from leafwatch.models.learner.fitting import forests
+from leafwatch.models.learner.fitting.discriminant import fit_discriminant
+from leafwatch.models.learner.fitting.forests import Grove
+from leafwatch.models.learner.fitting.kernel import fit_kernel
+from leafwatch.models.learner.fitting.lessons import Lessons
+from leafwatch.models.learner.fitting.networks import Network, join_networks
+from leafwatch.models.learner.serving.encoding import Encoding
+from leafwatch.models.learner.serving.experts import Experts
+from leafwatch.models.learner.serving.forest import Forest
+from leafwatch.schemas.arrays import Array
+
+TREES_A_LABEL = 3
+STEPS_A_LABEL = 8
+# Hidden units, how fast labels fade, and weight decay.
+PLAIN, CONTEXT, LOGISTIC = (48, 1.0, 0.3), (48, 0.5, 0.3), (0, 1.0, 1.0)
+
+
+class School(msgspec.Struct):
+    networks: list[Network]
+    # [2, inputs]: the means and deviations by which networks see their inputs.
+    standard: Array
+    steady: Grove = msgspec.field(default_factory=Grove)
+    recent: Grove = msgspec.field(default_factory=Grove)
+    # Trees of the steady forest that new labels have made due.
+    owed: float = 0.0
+
+    @classmethod
+    def start(cls, encoding: Encoding, random: np.random.Generator) -> "School":
+        networks = [
+            Network.start(encoding.plain_width, *PLAIN, random),
+            Network.start(encoding.width, *CONTEXT, random),
+            Network.start(encoding.width, *LOGISTIC, random),
+        ]
+        return cls(networks, np.zeros((0, encoding.width), np.float32))
+
+    def steady_trees_due(self, news: int | None, labels: int) -> int:
+        """The steady forest is renewed once for each tenth by which the labels grow."""
+        self.owed += forests.STEADY_TREES * (1 if news is None else min(1, 10 * news / labels))
+        if self.owed < 3:
+            return 0
+        due, self.owed = min(forests.STEADY_TREES, int(self.owed)), 0.0
+        return due
+
+    def teach(self, lessons: Lessons, news: int | None, random: np.random.Generator) -> Experts:
+        """Catch up with that many new labels, or with None relearn everything."""
+        inputs = lessons.inputs
+        moments = np.stack([inputs[-1_000:].mean(0), inputs[-1_000:].std(0)])
+        if news is None:
+            trees, steps = forests.TREES, int(np.clip(len(inputs) // 4, 300, 3_000))
+            self.standard = moments
+        else:
+            trees, steps = (
+                min(forests.TREES // 2, TREES_A_LABEL * news),
+                min(48, STEPS_A_LABEL * news),
+            )
+            self.standard += np.float32(0.05) * (moments - self.standard)
+        self.recent.regrow_recent(lessons, trees, random)
+        centres, scales = self.standard[0], 1 / np.maximum(self.standard[1], np.float32(0.5))
+        standardised = (inputs - centres) * scales
+        for network in self.networks:
+            network.train(standardised, lessons, steps, random)
+        layers = [network.averaged() for network in self.networks]
+        layers.append(fit_discriminant(standardised, lessons, self.recent.importances))
+        return Experts(
+            [Forest.of(self.steady.trees), Forest.of(self.recent.trees)],
+            fit_kernel(lessons, self.recent.importances),
+            join_networks(layers, centres, scales),
+        )

@@ -1,0 +1,1 @@
+"""The parts of a predictor. They import numpy and numba only."""

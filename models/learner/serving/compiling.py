@@ -1,0 +1,34 @@
+"""How the learner's loops are compiled, and how their inputs are checked first."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+from leafwatch.schemas.arrays import Array
+from leafwatch.schemas.errors import FormatError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Compile with no checks of bounds or division, so that loops can be vectorised."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def require(condition: object, part: str) -> None:
+    if not condition:
+        raise FormatError(f"the model's {part} is damaged. Publish a model again with `train`.")
+
+
+def require_array(array: Array, dtype: type, shape: tuple[int | None, ...], part: str) -> None:
+    """Insist on finite values of that type and shape. None stands for any length."""
+    require(array.dtype == dtype and array.ndim == len(shape), part)
+    require(all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), part)
+    require(np.isfinite(array).all(), part)
+
+
+def require_indices(array: Array, length: int | None, bound: int, part: str) -> None:
+    require_array(array, np.int32, (length,), part)
+    require(((array >= 0) & (array < bound)).all(), part)

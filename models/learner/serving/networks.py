@@ -1,0 +1,39 @@
+"""Linear experts and small neural networks, run together as two matrix products."""
+
+import msgspec
+import numpy as np
+
+from leafwatch.models.learner.serving.compiling import require, require_array
+from leafwatch.schemas.arrays import Array
+
+
+def softmax(logits: Array, axis: int) -> Array:
+    """Turn `logits` into probabilities, in place."""
+    logits -= logits.max(axis, keepdims=True)
+    # Denormal results would slow down everything that follows.
+    np.exp(np.maximum(logits, -30, out=logits), out=logits)
+    logits /= logits.sum(axis, keepdims=True)
+    return logits
+
+
+class Networks(msgspec.Struct):
+    # [experts * classes + hidden units, inputs]: direct terms of the logits, then hidden units.
+    first: Array
+    biases: Array
+    # [experts * classes, hidden units]
+    second: Array
+
+    def vote(self, inputs: Array, votes: Array) -> None:
+        """Fill `votes`, which is [experts, classes, rows]."""
+        sums = self.first @ inputs.T
+        sums += self.biases
+        direct, hidden = sums[: len(self.second)], sums[len(self.second) :]
+        direct += self.second @ np.maximum(hidden, 0, out=hidden)
+        votes[:] = softmax(direct.reshape(votes.shape), 1)
+
+    def check(self, width: int, outputs: int) -> None:
+        require_array(self.second, np.float32, (outputs, None), "network")
+        units = outputs + self.second.shape[1]
+        require_array(self.first, np.float32, (units, width), "network")
+        require_array(self.biases, np.float32, (units, 1), "network")
+        require(np.abs(self.first).max(initial=0) < 1e9, "network")
