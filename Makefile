@@ -2,7 +2,7 @@ PYTHON ?= python3
 INSTALL = .venv/bin/python -m pip install --quiet --constraint requirements/locked.txt
 INPUTS = pyproject.toml requirements/locked.txt
 
-.PHONY: demo test lint kafka
+.PHONY: demo test lint lock kafka
 
 demo: .venv/installed
 	.venv/bin/leafwatch demo
@@ -14,6 +14,11 @@ lint: .venv/installed-dev
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
+
+lock: | .venv/bin/pip
+	.venv/bin/python -m pip install --quiet uv
+	.venv/bin/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 \
+		--all-extras --group dev --no-header --no-annotate --output-file requirements/locked.txt
 
 kafka:
 	$(PYTHON) -m tests.kafka
@@ -28,5 +33,5 @@ kafka:
 # pip reads dependency groups from 25.1 on.
 .venv/installed-dev: $(INPUTS) | .venv/bin/pip
 	$(INSTALL) 'pip>=25.1'
-	$(INSTALL) --editable '.[avro,protobuf,json-schema]' --group dev
+	$(INSTALL) --editable '.[avro,protobuf]' --group dev
 	touch $@ .venv/installed

@@ -13,7 +13,7 @@ from typing import Generic, TypeVar
 from confluent_kafka import KafkaException
 
 from leafwatch.agents.formats import Converted, Converter, RegistryUnavailable
-from leafwatch.agents.kafka.failures import REMEDIES, explain
+from leafwatch.agents.kafka.failures import REMEDIES, explain, unmasked
 from leafwatch.agents.observer import Observer, Status
 from leafwatch.schemas.settings import Settings
 
@@ -129,7 +129,8 @@ class Shell(ABC, Generic[Work]):
     @contextlib.contextmanager
     def _recovering(self) -> Iterator[None]:
         try:
-            yield
+            with unmasked():
+                yield
         except AbandonedError:
             self.reset()
         except KafkaException as failure:

@@ -41,8 +41,11 @@ class TrainerShell(SingleShell):
             except LeafwatchError:
                 model = None
             return term.logic.restore(message, model, now)
-        if isinstance(message, Label) and message.origin and bytes(message.record) == b"null":
-            message.record = self._read_back(term, message.origin)
+        if isinstance(message, Label) and bytes(message.record) == b"null":
+            record_id = str(message.id)
+            if term.logic.state.intake.book.find(record_id) is None:
+                # With no id field, a record's id is its origin.
+                message.record = self._read_back(term, message.origin or record_id)
         return term.logic.handle(message, now)
 
     def _read_back(self, term: Term, origin: str) -> msgspec.Raw:

@@ -14,6 +14,7 @@ from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.model_store import ModelStore
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
+from leafwatch.models.record_clock import RecordClock
 from leafwatch.models.sampler import Sampler
 from leafwatch.models.trainer import Trainer, TrainerState
 from leafwatch.schemas.arrays import pack, unpack
@@ -60,16 +61,21 @@ def _take_over(log: Log, trainer: Trainer, first_version: int, replace: bool) ->
     """Put `trainer` where the last one stopped, and return the offsets to go on from."""
     if ModelStore(log).catalogue().newest >= first_version:
         raise LeafwatchError("Another `train` has just published to this pipeline. Run this again.")
-    previous = _previous(log, replace)
-    if previous is None:
-        return {}
-    state, offsets = previous
     # The sampler keeps counting records, and the two clocks must agree.
-    trainer.state.clock = state.clock
+    clock, offsets = _previous(log, replace) or _samplers_place(log)
+    trainer.move_to(clock)
     return offsets
 
 
-def _previous(log: Log, replace: bool) -> tuple[TrainerState, Offsets] | None:
+def _samplers_place(log: Log) -> tuple[RecordClock, Offsets]:
+    checkpoint = read_checkpoint(log, "sampler")
+    if checkpoint is None:
+        return RecordClock(), {}
+    return unpack(checkpoint.packed, Sampler.State).clock, checkpoint.offsets
+
+
+def _previous(log: Log, replace: bool) -> tuple[RecordClock, Offsets] | None:
+    """Where the last trainer stopped. Raises if it has answers that may not be discarded."""
     settings = log.settings
     remedy = "Add --replace to start again from this history, or use another --pipeline."
     try:
@@ -95,7 +101,7 @@ def _previous(log: Log, replace: bool) -> tuple[TrainerState, Offsets] | None:
             f"The pipeline {settings.pipeline} has been given answers since version {lineage}, "
             f"and training again would discard what it has learned from them. {remedy}"
         )
-    return state, checkpoint.offsets
+    return state.clock, checkpoint.offsets
 
 
 def _clear_unreadable(log: Log) -> None:

@@ -38,3 +38,13 @@ def pipeline():
 @pytest.fixture
 def kafka_settings(bootstrap, pipeline):
     return Settings(bootstrap=bootstrap, pipeline=pipeline)
+
+
+@pytest.fixture
+def live(kafka_settings):
+    """A trained pipeline with no agent running, and windows that close quickly."""
+    from tests.live import Live
+
+    pipeline = Live(kafka_settings, budget=0.1, window_seconds=1, idle_seconds=1)
+    pipeline.train()
+    return pipeline

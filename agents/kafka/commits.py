@@ -8,7 +8,7 @@ from collections.abc import Callable
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from leafwatch.agents.kafka.clients import REQUEST_SECONDS, Config
-from leafwatch.agents.kafka.failures import REMEDIES
+from leafwatch.agents.kafka.failures import REMEDIES, unmasked
 from leafwatch.agents.kafka.outbox import Outbox
 from leafwatch.schemas.settings import Settings
 
@@ -67,7 +67,7 @@ class ExactlyOnce:
     def close(self) -> None:
         self.outbox.close()
         # The broker would abort it too, but readers would wait until then.
-        with contextlib.suppress(KafkaException):
+        with contextlib.suppress(KafkaException), unmasked():
             self.outbox.producer.abort_transaction(1)
 
     def commit(self, consumer: Consumer, offsets: list[TopicPartition], last: bool) -> None:

@@ -45,6 +45,20 @@ def explained(settings: Settings) -> Iterator[None]:
         raise explain(failure.args[0], settings) from None
 
 
+@contextlib.contextmanager
+def unmasked() -> Iterator[None]:
+    """confluent-kafka buries a fatal error in SystemErrors if a callback follows it. Dig it out."""
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise cause from None
+        raise
+
+
 def redact(text: str, given: Mapping[str, object]) -> str:
     for name, value in given.items():
         if value != "" and re.search(r"password|secret|passphrase|key\.pem|\.config$", name):

@@ -23,6 +23,7 @@ class Log:
         # A request waits behind the fetch before it, so fetches must not linger.
         tuning = {"enable.partition.eof": True, "fetch.wait.max.ms": 5}
         self.consumer = new_consumer(settings, tuning=tuning)
+        self._open = True
 
     def __enter__(self) -> Self:
         return self
@@ -33,6 +34,7 @@ class Log:
             raise explain(failure.args[0], self.settings) from None
 
     def close(self) -> None:
+        self._open = False
         self.consumer.close()
 
     def partitions(self, topic: str) -> list[int]:
@@ -67,7 +69,9 @@ class Log:
                 if offset >= end - 1:
                     return
         finally:
-            self.consumer.unassign()
+            # A read that was left half done may be cleaned up only after the log has closed.
+            if self._open:
+                self.consumer.unassign()
 
     def backwards(self, topic: str, partition: int, key: str) -> Iterator[Message]:
         """The messages with this key, newest first."""

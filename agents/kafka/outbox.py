@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException
 from confluent_kafka import Message as KafkaMessage
 
 from leafwatch.agents.kafka.clients import REQUEST_SECONDS, Config, new_producer
-from leafwatch.agents.kafka.failures import explain
+from leafwatch.agents.kafka.failures import explain, unmasked
 from leafwatch.schemas.message import Message, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.settings import Settings
@@ -122,12 +122,14 @@ class Outbox:
         self.flush()
         return offsets
 
-    def check(self) -> None:
+    @unmasked()
+    def check(self, wait: float = 0) -> None:
         """Raise if any message so far has failed."""
-        self.producer.poll(0)
+        self.producer.poll(wait)
         if self._failures:
             raise KafkaException(self._failures[0])
 
+    @unmasked()
     def flush(self) -> None:
         """Return once Kafka has every message, or raise."""
         since = time.monotonic()
@@ -143,7 +145,7 @@ class Outbox:
             try:
                 return self.producer.produce(self.names[role], value, key, partition, **extra)
             except BufferError:
-                self.producer.poll(0.01)
+                self.check(wait=0.01)
                 self._wait(since)
 
     def _wait(self, since: float) -> None:

@@ -149,6 +149,7 @@ class Cluster:
             "transaction.state.log.replication.factor": self.size,
             "transaction.state.log.min.isr": min(self.size, 2),
             "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "log.cleaner.backoff.ms": 1_000,
             "log.index.size.max.bytes": 1 << 20,
             "num.network.threads": 1,
             "num.io.threads": 2,
@@ -156,6 +157,9 @@ class Cluster:
         if self.secure:
             settings |= {
                 "listeners": f"{listeners},SASL_SSL://127.0.0.1:{self.secure_ports[node]}",
+                "listener.security.protocol.map": (
+                    "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
+                ),
                 "ssl.keystore.location": self.folder / "broker.p12",
                 "ssl.keystore.password": PASSWORD,
                 "sasl.enabled.mechanisms": "PLAIN",
