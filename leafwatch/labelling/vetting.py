@@ -14,6 +14,7 @@ from leafwatch.labelling.backlog import Backlog, Entry
 from leafwatch.labelling.outline import Outline
 from leafwatch.models.classes import Classes, is_blank
 from leafwatch.models.records import RecordReader
+from leafwatch.models.values import tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName, class_text
@@ -103,10 +104,13 @@ class Vetting:
             )
         name = None if given.label.label is None else self._class(given.label.label)
         known = self._backlog.standing(id_)
-        if known is not None:
-            label = Label(id_, name)
+        if isinstance(known, Entry):
+            # The trainer forgets its oldest queries. With the record, it can still learn this.
+            label = Label(id_, name, self._outline.public(known.question.record))
         elif bytes(record) != b"null":
             label = Label(id_, name, self._readable(record), origin)
+        elif known is not None:
+            label = Label(id_, name, origin=origin)
         else:
             label = Label(id_, name, origin=self._kept_origin(id_, origin))
         if first := self._first.get(id_):
@@ -127,7 +131,8 @@ class Vetting:
             return name
         if is_blank(label):
             raise _Unusable("the label is blank. Name a class, or send null to take one back.")
-        text, unknown = class_text(label)[: limits.NAME_CHARACTERS], self.receipt.unknown_classes
+        text = tidy(class_text(label))[: limits.NAME_CHARACTERS]
+        unknown = self.receipt.unknown_classes
         if text not in unknown and len(unknown) < _NAMED_CLASSES:
             unknown.append(text)
         close = []
@@ -145,8 +150,7 @@ class Vetting:
         if decoded.rejects:
             raise _Unusable(f"{decoded.rejects[0][1]}.")
         if np.isnan(decoded.rows).all():
-            example = self._outline.features.names[0]
-            raise _Unusable(f'the record has none of the model\'s fields, such as "{example}".')
+            raise _Unusable("the record has no value in any of the model's fields.")
         public = self._outline.public(record)
         if len(public) > limits.MESSAGE_BYTES:
             raise _Unusable(

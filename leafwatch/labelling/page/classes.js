@@ -32,7 +32,7 @@ function button(name, index) {
   const key = searching ? index === cursor && "↵" : KEYS[places.indexOf(name)];
   const element = make("button", "", make("kbd", key ? "" : "none", key || ""), make("bdi", "", name));
   if (!current.has(name)) element.append(make("span", "tag", "add as a new class"));
-  else if (name === guess) element.append(make("span", "tag", "guess"));
+  else if (name === guess) element.append(make("span", "tag guess", "guess"));
   else if (proposed.has(name)) element.append(make("span", "tag", "new"));
   element.classList.toggle("chosen", searching && index === cursor);
   element.onclick = () => pick(name);
@@ -42,6 +42,8 @@ function button(name, index) {
 function draw() {
   const list = byId("classes");
   list.className = current.size > FEW ? "many" : "";
+  list.classList.toggle("found", Boolean(folded(find.value)));
+  find.placeholder = current.size > FEW ? `Find among ${current.size}, or add a class` : "Find or add a class";
   list.replaceChildren(...offered().map(button));
   list.querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
 }

@@ -19,7 +19,7 @@ function show(status) {
   document.title = `Label ${status.pipeline} · leafwatch`;
   write("pipeline", status.pipeline);
   write("accuracy", known ? percent(estimate.accuracy) : "–");
-  write("interval", known ? `${percent(estimate.low)} to ${percent(estimate.high)}` : "needs answers");
+  write("interval", known ? `${percent(estimate.low)} to ${percent(estimate.high)}` : "needs audits");
   write("budget", budget ? limitsOf(budget) : "–");
   write("spent", budget ? `${count(budget.queries)} asked` : "");
   write("incident-count", incidents.length ? `${incidents.length} open` : "none");

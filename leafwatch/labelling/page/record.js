@@ -60,6 +60,7 @@ export function showQuery(query) {
   write("reason", query.reason);
   byId("reason").classList.toggle("audit", query.reason === "audit");
   write("why", Object.hasOwn(WHY, query.reason) ? WHY[query.reason] : "");
+  byId("guess").replaceChildren(...(query.prediction === null ? [] : ["Its guess: ", make("b", "", query.prediction)]));
   write("query-id", query.id);
   write("age", ago(query.time));
   scrollTo(0, 0);
