@@ -13,7 +13,7 @@ from leafwatch.models.features import Features
 from leafwatch.models.model import Model
 from leafwatch.schemas.arrays import Array, to_wire
 from leafwatch.schemas.cards import Card
-from leafwatch.schemas.drift import DriftEvent, Verdict
+from leafwatch.schemas.drift import DriftEvent, Estimate, Verdict, Watched
 from leafwatch.schemas.message import ClassName, encode
 from leafwatch.schemas.settings import Settings
 from leafwatch.spreadsheets import cell
@@ -53,6 +53,12 @@ class Result:
     def verdicts(self) -> list[tuple[int, Verdict]]:
         return [(row, event) for row, event in self.events if isinstance(event, Verdict)]
 
+    @property
+    def watched(self) -> Watched | None:
+        """The last word on the model that the records carry."""
+        estimates = (event for _, event in reversed(self.events) if isinstance(event, Estimate))
+        return next((estimate.watched for estimate in estimates if estimate.watched), None)
+
     def summary(self) -> dict[str, Any]:
         classes = per_class(self.truth, self.decisions, self.classes)
         recalls = [each["recall"] for each in classes if each["records"]]
@@ -68,6 +74,7 @@ class Result:
             "classes": classes,
             "models": len(self.cards),
             "verdicts": [_with_row(row, verdict) for row, verdict in self.verdicts],
+            "watched": msgspec.to_builtins(self.watched),
             "dead_letters": len(self.dead_letters),
             "unlabelled": int((self.truth < 0).sum()),
             "history_left_out": self.left_out,

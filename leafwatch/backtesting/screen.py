@@ -36,6 +36,7 @@ def show_result(result: Result) -> None:
                 f"confidence is {percent(summary['calibration']['error'])} off on average",
             ),
             ("models", f"{summary['models']:,}"),
+            *([("watched", result.watched.summary)] if result.watched else []),
         ),
         "",
     )

@@ -25,6 +25,7 @@ from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE
 @options.with_settings(
     *BUDGET,
     "policy",
+    "false_alarm_every",
     *LEARNING,
     "partitions",
     "window_seconds",

@@ -8,6 +8,7 @@ from leafwatch.models.fields import parse
 from leafwatch.replaying.recording import Recording
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.message import encode
+from leafwatch.whole_files import replacing
 
 
 def save_recording(
@@ -15,25 +16,22 @@ def save_recording(
 ) -> tuple[int, int, int]:
     """Returns how many records were saved, had a label, and could not be read."""
     saved = labelled = unreadable = 0
-    # An earlier file of this name outlasts a failure.
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with gzip.open(partial, "wb", 3) if path.suffix == ".gz" else partial.open("wb") as file:
-            for each in recording.records():
-                try:
-                    record = parse(each.value or b"")
-                except FormatError:
-                    unreadable += 1
-                    continue
-                if label in record:
-                    raise LeafwatchError(
-                        f'The records have a field "{label}" already. Name another with --label.'
-                    )
-                file.write(encode(record | {label: each.label}) + b"\n")
-                saved, labelled = saved + 1, labelled + (each.label is not None)
-                if saved % 5_000 == 0:
-                    progress(saved)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with (
+        replacing(path) as partial,
+        gzip.open(partial, "wb", 3) if path.suffix == ".gz" else partial.open("wb") as file,
+    ):
+        for each in recording.records():
+            try:
+                record = parse(each.value or b"")
+            except FormatError:
+                unreadable += 1
+                continue
+            if label in record:
+                raise LeafwatchError(
+                    f'The records have a field "{label}" already. Name another with --label.'
+                )
+            file.write(encode(record | {label: each.label}) + b"\n")
+            saved, labelled = saved + 1, labelled + (each.label is not None)
+            if saved % 5_000 == 0:
+                progress(saved)
     return saved, labelled, unreadable
