@@ -1,7 +1,7 @@
 """A record as a JSON object, and its fields by dotted path."""
 
 import json
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,9 @@ from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError
 
 Record = dict[str, Any]
+
+# Where a converter lists the pairs of names under which it wrote one value.
+RENAMED = "$renamed"
 
 _SHOWN_CHARACTERS = 2_000
 _TOO_DEEP = f"the record is nested more than {limits.NESTING} levels deep"
@@ -114,6 +117,17 @@ def without(value: Any, unwanted: Callable[[str], object], prefix: str = "") -> 
         for key, child in value.items()
         if not unwanted(prefix + key)
     }
+
+
+def without_private_renames(record: Record, private: Sequence[str]) -> Record:
+    """What is private under one of its two names must not come out under the other."""
+    pairs = record.pop(RENAMED, None)
+    hidden: list[str] = []
+    for pair in pairs if private and isinstance(pairs, list) else ():
+        names = list(map(str, pair)) if isinstance(pair, list) else []
+        if any(covering([a], b) or covering([b], a) for a in names for b in private):
+            hidden += names
+    return without(record, set(hidden).__contains__) if hidden else record
 
 
 def abridged(record: Record, first: Container[str]) -> bytes:

@@ -12,7 +12,14 @@ import numpy as np
 
 from leafwatch.models import bookkeeping
 from leafwatch.models.features import Column, Features
-from leafwatch.models.fields import covering, flatten, loose, parents, parse
+from leafwatch.models.fields import (
+    covering,
+    flatten,
+    loose,
+    parents,
+    parse,
+    without_private_renames,
+)
 from leafwatch.models.values import days, is_boolean, number, spelling, tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError, LeafwatchError
@@ -39,7 +46,7 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
     """Decide how to treat each field of these JSON objects, which must not hold the class."""
     reserved = _reserved(settings)
     features = Features([], {})
-    fields = _fields(values, reserved, features.ignored)
+    fields = _fields(values, settings.private, reserved, features.ignored)
     objects = {parent for name in fields for parent in parents(name)}
     for setting, names in (("keep", settings.keep), ("categories", settings.categories)):
         for name in names:
@@ -96,7 +103,10 @@ def _reserved(settings: Settings) -> dict[str, str]:
 
 
 def _fields(
-    values: Sequence[bytes], reserved: dict[str, str], ignored: dict[str, str]
+    values: Sequence[bytes],
+    private: Sequence[str],
+    reserved: dict[str, str],
+    ignored: dict[str, str],
 ) -> dict[str, dict[int, Any]]:
     """Each field's values by row, in a sample of bounded size. Nulls are left out."""
     mean_size = sum(map(len, values)) / max(1, len(values))
@@ -105,7 +115,7 @@ def _fields(
     skipped, faults = set(), 0
     for row in sorted(random.Random(0).sample(range(len(values)), count)):
         try:
-            record = flatten(parse(values[row]))
+            record = flatten(without_private_renames(parse(values[row]), private))
         except FormatError as error:
             faults += 1
             if faults == count:

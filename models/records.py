@@ -11,6 +11,7 @@ import numpy as np
 from leafwatch.models import cells
 from leafwatch.models.features import Features
 from leafwatch.models.fields import (
+    RENAMED,
     Record,
     abridged,
     covering,
@@ -19,6 +20,7 @@ from leafwatch.models.fields import (
     parents,
     parse,
     without,
+    without_private_renames,
 )
 from leafwatch.models.layout import Layout
 from leafwatch.models.values import Scalar, record_id, tidy
@@ -53,7 +55,7 @@ class RecordReader:
         self._columns = features.columns
         self._id_field = settings.id_field
         self._is_private = functools.partial(covering, settings.private)
-        self._has_private = bool(settings.private)
+        self._private = settings.private
         if self._id_field and self._is_private(self._id_field):
             raise LeafwatchError(
                 f'"{self._id_field}" is both private and the id, which every prediction carries. '
@@ -114,9 +116,10 @@ class RecordReader:
 
     def public(self, value: bytes) -> bytes:
         """A record that `read` kept, as strict JSON without private fields, cut to fit a query."""
-        if not self._has_private and len(value) <= limits.SHOWN_BYTES and _is_strict(value):
+        is_plain = not self._private and RENAMED.encode() not in value
+        if is_plain and len(value) <= limits.SHOWN_BYTES and _is_strict(value):
             return value
-        record = without(parse(value), self._is_private)
+        record = without(without_private_renames(parse(value), self._private), self._is_private)
         value = msgspec.json.encode(record)
         return value if len(value) <= limits.SHOWN_BYTES else abridged(record, self._places)
 

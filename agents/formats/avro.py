@@ -1,25 +1,24 @@
 """Reads Avro payloads with their writer's schema."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
 
 import fastavro
 
-from leafwatch.models.fields import covering
+from leafwatch.models.fields import RENAMED
 from leafwatch.schemas.errors import FormatError
 
 
 class AvroDecoder:
     """Unions become their value. Logical types become dates, times and decimals."""
 
-    def __init__(self, text: str, references: dict[str, str], private: Sequence[str]) -> None:
+    def __init__(self, text: str, references: dict[str, str]) -> None:
         named: dict[str, Any] = {}
         for reference in references.values():
             fastavro.parse_schema(_load(reference), named)
         self._schema = fastavro.parse_schema(_load(text), named)
-        self._private = private
         self._aliases = list(_aliases(self._schema, named, (), frozenset()))
 
     def __call__(self, payload: bytes) -> dict[str, Any]:
@@ -30,26 +29,19 @@ class AvroDecoder:
         if type(record) is not dict:
             raise FormatError("the record is a single avro value, where an avro record belongs")
         for path, alias in self._aliases:
-            self._add_alias(record, path, alias)
+            _add_alias(record, path, alias)
         return record
 
-    def _add_alias(self, record: Any, path: tuple[str, ...], alias: str) -> None:
-        """A renamed field also keeps its old name, which is the one that the model knows."""
-        *parents, name = path
-        for parent in parents:
-            record = record.get(parent) if type(record) is dict else None
-        if type(record) is not dict or name not in record:
-            return
-        # What is private under either name must not come out under the other.
-        new, old = ".".join(path), ".".join([*parents, alias])
-        if any(covering(self._private, each) or _holds(each, self._private) for each in (new, old)):
-            del record[name]
-        else:
-            record.setdefault(alias, record[name])
 
-
-def _holds(path: str, names: Sequence[str]) -> bool:
-    return any(covering([path], name) for name in names)
+def _add_alias(record: dict[str, Any], path: tuple[str, ...], alias: str) -> None:
+    """A renamed field also keeps its old name, which is the one that the model knows."""
+    *parents, name = path
+    holder: Any = record
+    for parent in parents:
+        holder = holder.get(parent) if type(holder) is dict else None
+    if type(holder) is dict and name in holder and alias not in holder:
+        holder[alias] = holder[name]
+        record.setdefault(RENAMED, []).append([".".join(path), ".".join([*parents, alias])])
 
 
 def _load(text: str) -> Any:

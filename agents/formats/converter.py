@@ -1,6 +1,5 @@
 """Converts a batch of framed values, one writer's schema at a time."""
 
-import functools
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -104,9 +103,7 @@ def _registry_decoders(settings: Settings) -> Callable[[bytes], Callable[[bytes]
         if settings.format == "avro":
             from leafwatch.agents.formats.avro import AvroDecoder
 
-            return Registry(
-                settings, functools.partial(AvroDecoder, private=settings.private)
-            ).decoder
+            return Registry(settings, AvroDecoder).decoder
         from leafwatch.agents.formats.protobuf import ProtobufDecoder
 
         return Registry(settings, ProtobufDecoder).decoder

@@ -10,6 +10,8 @@ import pytest
 from confluent_kafka.schema_registry import Schema, SchemaReference
 
 from leafwatch.agents.formats import Converter, RegistryUnavailable
+from leafwatch.models.inference import infer_features
+from leafwatch.models.records import RecordReader
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 from tests.producers import avro_record
@@ -18,12 +20,12 @@ FORMATS = ["avro", "protobuf", "json-schema"]
 ORDER = {"amount": 12.5, "country": "Österreich"}
 
 
-def converter_of(format, registry, **options):
-    return Converter(Settings(format=format, registry=registry.url, **options))
+def converter_of(format, registry):
+    return Converter(Settings(format=format, registry=registry.url))
 
 
-def records(format, registry, values, **options):
-    converted = converter_of(format, registry, **options).to_json(values)
+def records(format, registry, values):
+    converted = converter_of(format, registry).to_json(values)
     assert not converted.reasons
     return list(map(json.loads, converted.values))
 
@@ -84,8 +86,15 @@ def test_avro_schemas_may_refer_to_others(producers):
 def test_a_renamed_avro_field_keeps_its_old_name_and_its_privacy(producers, private, expected):
     user = avro_record("User", email="string")
     user["fields"][0]["aliases"] = ["mail"]
-    value = producers.avro(avro_record(user=["null", user]))({"user": {"email": "x"}})
-    assert records("avro", producers, [value], private=private) == [{"user": expected}]
+    value = producers.avro(avro_record(n="int", user=["null", user]))(
+        {"n": 1, "user": {"email": "x"}}
+    )
+    [converted] = converter_of("avro", producers).to_json([value]).values
+    settings = Settings(private=private)
+    features = infer_features([converted], settings)
+    assert features.names == ["n", *(f"user.{name}" for name in sorted(expected))]
+    public = RecordReader(features, settings).public(converted)
+    assert json.loads(public) == {"n": 1, "user": expected}
 
 
 def test_a_few_avro_bytes_cannot_stand_for_billions_of_items(producers):
