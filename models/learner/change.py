@@ -12,7 +12,7 @@ from leafwatch.models.learner.fitting.spreading import spread_labels
 from leafwatch.models.learner.memory import Memory
 from leafwatch.models.learner.pool import Sample
 from leafwatch.models.learner.serving.encoding import Encoding
-from leafwatch.models.learner.serving.kernel import distances, lift
+from leafwatch.models.learner.serving.kernel import squared_distances
 from leafwatch.schemas.arrays import Array
 
 # With this many labels since a change, recovery is over and guesses are dropped.
@@ -91,8 +91,8 @@ class Change(msgspec.Struct):
         fresh = self._fresh(believed)
         chosen, labels, trust = spread_labels(seeds, believed.labels, fresh, points)
         # Elsewhere the old labels still serve.
-        older = lift(np.concatenate([gone, seeds[~fresh]]), anchor=True)
-        needed = distances(older, lift(points[chosen], anchor=False)).argmin(0) < len(gone)
+        older = np.concatenate([gone, seeds[~fresh]])
+        needed = squared_distances(older, points[chosen]).argmin(0) < len(gone)
         if needed.any():
             chosen = chosen[needed]
             self.guesses = Guesses(pool.rows[chosen], pool.contexts[chosen], labels[needed], trust)

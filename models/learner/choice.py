@@ -10,7 +10,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.kernel import distances, lift, likeness
+from leafwatch.models.learner.serving.kernel import likeness
 from leafwatch.models.learner.serving.usefulness import REASONS, REPRESENTATIVE
 from leafwatch.models.picks import Pick
 from leafwatch.schemas.arrays import Array
@@ -132,7 +132,7 @@ def _covariance(everyone: Looks, asked: int, finalists: int) -> Array:
         axis=1,
     ) / np.float32(REACH)
     near = asked + finalists
-    alike = likeness(distances(lift(points[:near], anchor=True), lift(points, anchor=False)))
+    alike = likeness(points[:near], points)
     ages = np.arange(asked, 0, -1)
     among = alike[:asked, :asked] * np.exp(-np.abs(ages[:, None] - ages) / ASKED_AGE)
     across = alike[:asked, asked:] * np.exp(-ages / ASKED_AGE)[:, None]

@@ -162,7 +162,9 @@ class Learner(msgspec.Struct):
             self.school.steady.regrow_steady(everything, encoding.plain_width, trees, random)
         size = REBUILD_LESSONS if self.news is None else LESSONS
         lessons = memory.lessons(encoding, classes, size, LESSON_POWER, random)
-        return self.school.teach(self.change.with_guesses(lessons, encoding), self.news, random)
+        return self.school.teach(
+            self.change.with_guesses(lessons, encoding), self.news, self.stack.blend.weights, random
+        )
 
     def _rehearse(self, experts: Experts, late: Memory, classes: int) -> None:
         """Start the blend from how `experts` do on the end of the history, which they lacked."""

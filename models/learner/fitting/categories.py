@@ -62,6 +62,8 @@ class CategoryCounts(msgspec.Struct):
         leanings[np.searchsorted(keys, self.keys[kept])] = (
             (ones - counts * usual) / (counts + SMOOTHING) / np.sqrt(usual * (1 - usual) + 0.01)
         )
+        # An indicator says it all, and unlike a leaning does not waver as labels come in.
+        leanings[np.searchsorted(keys, self.marked)] = 0
         return Categories(self.columns, keys, slots, self.slot_count, leanings)
 
 

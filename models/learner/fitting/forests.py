@@ -5,13 +5,17 @@ import numpy as np
 
 from leafwatch.models.learner.fitting.growing import grow
 from leafwatch.models.learner.fitting.lessons import Lessons, inclusion, rarity
+from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.schemas.arrays import Array
 
 TREES = 24
-STEADY_TREES = 24
+STEADY_TREES = 32
+FEWEST_TREES, TREES_A_WEIGHT = 10, 80
+TRIES = 16
 RECENT_POWER = 0.7
 RECENT_ROWS = 1_000
-STEADY_CUTS = 6
+STEADY_CUTS = 14
+STEADY_TRIES = 2.5
 STEADY_LEAF = 1
 RECENT_LEAF = 1
 RECENT_CUTS = 1
@@ -25,6 +29,10 @@ class Grove(msgspec.Struct):
     # Each input's share of the gain in purity, averaged over the latest trees.
     importances: Array = msgspec.field(default_factory=lambda: np.zeros(0))
 
+    def forest(self, weight: float) -> Forest:
+        """The newest trees: as many as a forest with that weight in the blend is worth."""
+        return Forest.of(self.trees[-max(FEWEST_TREES, round(TREES_A_WEIGHT * float(weight))) :])
+
     def regrow_steady(
         self, lessons: Lessons, width: int, count: int, random: np.random.Generator
     ) -> None:
@@ -32,7 +40,7 @@ class Grove(msgspec.Struct):
         weights = (lessons.trust * lessons.mass).astype(np.float32)
         chances = STEADY_SHARE * np.minimum(1, 4 * lessons.trust)
         shape = {
-            "tries": min(24, round(1.3 * width**0.5)),
+            "tries": min(24, round(STEADY_TRIES * width**0.5)),
             "cuts": STEADY_CUTS,
             "leaf": STEADY_LEAF,
             "nodes": int(np.clip(len(weights) * lessons.classes**0.5 / 11, 1_535, 8_191)),
@@ -46,7 +54,7 @@ class Grove(msgspec.Struct):
         chances = inclusion(weights * rarity(lessons.labels, weights), RECENT_ROWS)
         chances *= np.minimum(1, 4 * lessons.trust)
         shape = {
-            "tries": min(24, 1 + int(0.4 * width)),
+            "tries": min(TRIES, 1 + int(0.4 * width)),
             "cuts": RECENT_CUTS,
             "leaf": RECENT_LEAF,
             "nodes": 1_023,

@@ -4,11 +4,13 @@ import numpy as np
 from scipy.linalg.lapack import sposv
 
 from leafwatch.models.learner.fitting.lessons import Lessons, rarity
-from leafwatch.models.learner.serving.kernel import Kernel, Space, distances, lift, likeness
+from leafwatch.models.learner.serving.compiling import compiled
+from leafwatch.models.learner.serving.kernel import Kernel, Space, lift, likeness
 from leafwatch.schemas.arrays import Array
 
-ANCHORS = 448
+ANCHORS = 384
 AXES = 30
+NEGLIGIBLE = 0.02
 STRETCH = 0.75
 REACH = 0.6
 ANCHOR_POWER = 0.8
@@ -16,6 +18,7 @@ ANCHOR_POWER = 0.8
 # variance of passing swings in the class shares, and the noise in a label.
 PROCESSES = ((0.9, 60.0, 0.003, 0.1), (0.25, 25.0, 0.02, 0.08))
 SWING_AGE = 6.0
+FAR = 20.0
 
 f32 = np.float32
 
@@ -23,6 +26,7 @@ f32 = np.float32
 def fit_space(inputs: Array, importances: Array) -> Space:
     """A space in which two of these `inputs` are typically 1 / REACH apart."""
     used = np.argsort(-importances)[:AXES].astype(np.int32)
+    used = used[importances[used] >= NEGLIGIBLE * importances.max()]
     chosen = inputs.take(used, axis=1)
     spreads = chosen.std(0)
     scales = importances[used] ** STRETCH / np.maximum(spreads, 0.3)
@@ -30,34 +34,49 @@ def fit_space(inputs: Array, importances: Array) -> Space:
     return Space(used, chosen.mean(0), (scales / (REACH * typical)).astype(f32))
 
 
+def _freshness(ages: Array, span: float) -> Array:
+    """exp(-age / span), with age stretched so that it never reaches zero."""
+    result: Array = np.exp(-FAR * np.tanh(ages / (FAR * span))).astype(f32)
+    return result
+
+
+@compiled
+def _cover(
+    alike: Array, fresh: Array, swings: Array, lasting: float, swing: float, out: Array
+) -> None:
+    """The upper triangle of the covariance of labels that are in order of age."""
+    for i in range(len(alike)):
+        passing, swinging = (f32(1) - lasting) / fresh[i], swing / swings[i]
+        source, target, older, older_swings = alike[i, i:], out[i, i:], fresh[i:], swings[i:]
+        for j in range(len(source)):
+            target[j] = source[j] * (lasting + passing * older[j]) + swinging * older_swings[j]
+
+
 def fit_kernel(lessons: Lessons, importances: Array) -> Kernel:
     fading = lessons.weights(ANCHOR_POWER)
     kept = np.argsort(lessons.lots / (fading * rarity(lessons.labels, fading)))[:ANCHORS]
+    kept = kept[np.argsort(lessons.ages[kept], kind="stable")]
     inputs, ages, labels = lessons.inputs[kept], lessons.ages[kept], lessons.labels[kept]
     space = fit_space(inputs, importances)
     points = space.place(inputs)
-    anchors = lift(points, anchor=True)
-    alike = likeness(distances(anchors, lift(points, anchor=False)))
-    gaps = np.abs(ages[:, None] - ages)
-    swings = np.exp(np.maximum(gaps * f32(-1 / SWING_AGE), -20))
+    alike = likeness(points, points)
+    covariance = np.empty_like(alike)
+    swings = _freshness(ages, SWING_AGE)
     shares = (np.bincount(lessons.labels, fading, lessons.classes) / fading.sum()).astype(f32)
     targets = np.equal.outer(labels, np.arange(lessons.classes)) - shares
     weights, biases = [], []
     for lasting, span, swing, noise in PROCESSES:
-        covariance = np.exp(np.maximum(gaps * f32(-1 / span), -20))
-        covariance *= f32(1 - lasting)
-        covariance += f32(lasting)
-        covariance *= alike
-        covariance += f32(swing) * swings
+        fresh = _freshness(ages, span)
+        _cover(alike, fresh, swings, f32(lasting), f32(swing), covariance)
         covariance.flat[:: len(kept) + 1] += noise / lessons.trust[kept] ** 2
         solution, failed = sposv(covariance.T, targets, lower=True, overwrite_a=True)[1:]
         if failed:
             solution = np.zeros_like(targets)
-        weights.append(solution.T * (lasting + (1 - lasting) * np.exp(-ages / span)))
-        biases.append(shares + swing * np.exp(-np.minimum(ages / SWING_AGE, 20)) @ solution)
+        weights.append(solution.T * (lasting + (1 - lasting) * fresh))
+        biases.append(shares + swing * swings @ solution)
     return Kernel(
         space,
-        anchors,
+        lift(points, anchor=True),
         np.ascontiguousarray(np.concatenate(weights), f32),
         np.concatenate(biases).astype(f32)[:, None],
     )

@@ -11,10 +11,9 @@ from leafwatch.models.learner.fitting.lessons import Lessons
 from leafwatch.models.learner.fitting.networks import Network, join_networks
 from leafwatch.models.learner.serving.encoding import Encoding
 from leafwatch.models.learner.serving.experts import Experts
-from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.schemas.arrays import Array
 
-TREES_A_LABEL = 3
+TREES_A_LABEL = 2
 STEPS_A_LABEL = 8
 # Hidden units, how fast labels fade, and weight decay.
 PLAIN, CONTEXT, LOGISTIC = (48, 1.0, 0.3), (48, 0.5, 0.3), (0, 1.0, 1.0)
@@ -46,7 +45,9 @@ class School(msgspec.Struct):
         due, self.owed = min(forests.STEADY_TREES, int(self.owed)), 0.0
         return due
 
-    def teach(self, lessons: Lessons, news: int | None, random: np.random.Generator) -> Experts:
+    def teach(
+        self, lessons: Lessons, news: int | None, weights: Array, random: np.random.Generator
+    ) -> Experts:
         """Catch up with that many new labels, or with None relearn everything."""
         inputs = lessons.inputs
         moments = np.stack([inputs[-1_000:].mean(0), inputs[-1_000:].std(0)])
@@ -67,7 +68,7 @@ class School(msgspec.Struct):
         layers = [network.averaged() for network in self.networks]
         layers.append(fit_discriminant(standardised, lessons, self.recent.importances))
         return Experts(
-            [Forest.of(self.steady.trees), Forest.of(self.recent.trees)],
+            [self.steady.forest(weights[0]), self.recent.forest(weights[1])],
             fit_kernel(lessons, self.recent.importances),
             join_networks(layers, centres, scales),
         )

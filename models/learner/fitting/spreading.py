@@ -7,7 +7,7 @@ And together they weigh less than the real labels since the change.
 
 import numpy as np
 
-from leafwatch.models.learner.serving.kernel import distances, lift
+from leafwatch.models.learner.serving.kernel import squared_distances
 from leafwatch.schemas.arrays import Array
 
 NEIGHBOURS = 8
@@ -26,7 +26,7 @@ def spread_labels(
     if fresh.sum() < _LEAST_CHECKS or len(pool) <= NEIGHBOURS:
         return nothing
     points = np.concatenate([seeds, pool])
-    apart = distances(lift(points, anchor=True), lift(points, anchor=False))
+    apart = squared_distances(points, points)
     np.fill_diagonal(apart, np.inf)
     neighbours = np.argpartition(apart, NEIGHBOURS, axis=1)[:, :NEIGHBOURS]
     classes, truth = np.unique(labels, return_inverse=True)

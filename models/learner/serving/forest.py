@@ -18,32 +18,29 @@ u32, u64 = np.uint32, np.uint64
 
 @compiled
 def _vote(inputs: Array, starts: Array, nodes: Array, cuts: Array, votes: Array) -> None:
-    """Walk many rows down a tree at once, so that the processor overlaps their loads."""
-    count, width = inputs.shape
-    flat = inputs.reshape(count * width)
-    at, row = np.empty(count, u32), np.empty(count, u32)
-    ends = np.empty(count, u32)
+    """Walk several rows down a tree in step, so that the processor overlaps their loads."""
+    at = np.empty(_LANES, u32)
     unit = np.float32(1 / (SHARE_MASK * (len(starts) - 1)))
     for tree in range(len(starts) - 1):
-        root = u64(starts[tree])
-        for i in range(count):
-            at[i], row[i] = 0, i
-        walking = u64(count)
-        while walking:
-            kept = u64(0)
-            for lane in range(walking):
-                node, i = at[lane], row[lane]
-                word = nodes[root + node, 0]
-                value = flat[u64(i) * u64(width) + u64(word & u32(0xFFFF))]
-                child = u32((word >> u32(16)) + u32(value > cuts[root + node, 1]))
-                ends[i], at[kept], row[kept] = child, child, i
-                kept += u64(child > node)
-            walking = kept
-        for i in range(count):
-            leaf = nodes[root + ends[i], 1]
-            second = np.float32(leaf & SHARE_MASK)
-            votes[u64(leaf >> FIRST_SHIFT & CLASS_MASK), i] += unit * (np.float32(255) - second)
-            votes[u64(leaf >> SECOND_SHIFT & CLASS_MASK), i] += unit * second
+        words, tree_cuts = nodes[starts[tree] :], cuts[starts[tree] :]
+        for first in range(0, len(inputs), _LANES):
+            lanes = min(_LANES, len(inputs) - first)
+            for lane in range(_LANES):
+                at[lane] = 0
+            moved = u32(1)
+            while moved:
+                moved = u32(0)
+                for lane in range(lanes):
+                    node = at[lane]
+                    word = words[node, 0]
+                    value = inputs[u64(first + lane), word & u32(0xFFFF)]
+                    at[lane] = child = u32((word >> u32(16)) + u32(value > tree_cuts[node, 1]))
+                    moved |= child ^ node
+            for lane in range(lanes):
+                leaf, row = words[at[lane], 1], u64(first + lane)
+                second = unit * np.float32(leaf & SHARE_MASK)
+                votes[u64(leaf >> FIRST_SHIFT & CLASS_MASK), row] += unit * np.float32(255) - second
+                votes[u64(leaf >> SECOND_SHIFT & CLASS_MASK), row] += second
 
 
 class Forest(msgspec.Struct):

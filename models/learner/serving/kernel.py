@@ -3,11 +3,18 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import require, require_array, require_indices
+from leafwatch.models.learner.serving.compiling import (
+    compiled,
+    require,
+    require_array,
+    require_indices,
+)
 from leafwatch.schemas.arrays import Array
 
 # Rows at a time, which keeps their distances in the processor's cache.
 _BLOCK = 128
+
+f32 = np.float32
 
 
 class Space(msgspec.Struct):
@@ -30,12 +37,34 @@ def lift(points: Array, anchor: bool) -> Array:
     return lifted
 
 
-def distances(anchors: Array, points: Array) -> Array:
-    """[anchors, points], from their lifted forms."""
-    squares = anchors @ points.T
-    # Rounding can leave a square a little below zero.
-    result: Array = np.sqrt(np.abs(squares, out=squares), out=squares)
-    return result
+def squared_distances(anchors: Array, points: Array) -> Array:
+    """[anchors, points]"""
+    squares: Array = lift(anchors, anchor=True) @ lift(points, anchor=False).T
+    return squares
+
+
+@compiled
+def _laplace(squares: Array, nearest: Array) -> None:
+    """Replace squared distances by exp(-distance), and lower `nearest` to each column's least."""
+    for anchor in range(len(squares)):
+        row = squares[anchor]
+        for i in range(len(row)):
+            # Rounding can leave a square a little below zero.
+            distance = min(np.sqrt(abs(row[i])), f32(30))
+            nearest[i] = min(nearest[i], distance)
+            # A power of two is a shift, and a cubic does the rest. Unlike exp() this vectorises.
+            power = f32(127) - f32(1.442695) * distance
+            whole = np.floor(power)
+            part = power - whole
+            cubic = f32(1) + part * (f32(0.69583) + part * (f32(0.22607) + part * f32(0.0781)))
+            row[i] = cubic * np.int32(whole * f32(2**23)).view(f32)
+
+
+def likeness(anchors: Array, points: Array) -> Array:
+    """The Laplace kernel, [anchors, points]."""
+    squares = squared_distances(anchors, points)
+    _laplace(squares, np.zeros(len(points), f32))
+    return squares
 
 
 class Kernel(msgspec.Struct):
@@ -50,12 +79,12 @@ class Kernel(msgspec.Struct):
         """Fill `votes` [experts, classes, rows], and give each row's distance to any anchor."""
         points = lift(self.space.place(inputs), anchor=False)
         sums = np.empty((len(self.weights), len(points)), np.float32)
-        nearest = np.empty(len(points), np.float32)
+        nearest = np.full(len(points), np.inf, np.float32)
         for start in range(0, len(points), _BLOCK):
             block = slice(start, start + _BLOCK)
-            apart = distances(self.anchors, points[block])
-            nearest[block] = apart.min(0)
-            sums[:, block] = self.weights @ likeness(apart)
+            alike = self.anchors @ points[block].T
+            _laplace(alike, nearest[block])
+            sums[:, block] = self.weights @ alike
         sums += self.biases
         shares = np.maximum(sums, 1e-5, out=sums).reshape(votes.shape)
         np.divide(shares, shares.sum(1, keepdims=True), out=votes)
@@ -70,9 +99,3 @@ class Kernel(msgspec.Struct):
         require(len(self.anchors), "kernel")
         require_array(self.weights, np.float32, (outputs, len(self.anchors)), "kernel")
         require_array(self.biases, np.float32, (outputs, 1), "kernel")
-
-
-def likeness(apart: Array) -> Array:
-    """The Laplace kernel, in place."""
-    result: Array = np.exp(np.negative(apart, out=apart), out=apart)
-    return result
