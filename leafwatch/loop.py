@@ -106,14 +106,19 @@ class Loop:
         now = self.now + after
         self._route(self.classifier.tick(now), now)
         self._route(self.monitor.tick(now), now)
-        return self._drain()
+        return self.drain()
 
     def learn(self, labels: Iterable[Label | Query]) -> list[Output]:
         """Let the trainer act on `labels`. Returns what was said."""
         for label in labels:
             self._route(self.trainer.handle(label, self.now), self.now)
         self._route(self.trainer.tick(self.now), self.now)
-        return self._drain()
+        return self.drain()
+
+    def drain(self) -> list[Output]:
+        """All that was said since this was last asked."""
+        outputs, self._outputs = self._outputs, []
+        return outputs
 
     def _classify(
         self, indices: Array, values: list[bytes], times: Array, result: Classified
@@ -147,7 +152,3 @@ class Loop:
             elif isinstance(output, Candidates | DriftEvent | Query):
                 self._route(self.trainer.handle(output, now), now)
                 self._route(self.sampler.handle(output, now), now)
-
-    def _drain(self) -> list[Output]:
-        outputs, self._outputs = self._outputs, []
-        return outputs

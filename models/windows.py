@@ -41,8 +41,8 @@ class Progress(msgspec.Struct):
     # Its watermark: the newest window it has reached.
     window: float = -math.inf
     end: int = 0
-    # Whether its classifier says that there is nothing to read.
-    idle: bool = False
+    # When its classifier last said that there is nothing to read, while that is fresh news.
+    idle: float | None = None
     # Its leaf counts in the last window that it completed.
     usual: Array | None = None
     usual_tree: int = -1
@@ -63,15 +63,14 @@ class Windows(msgspec.Struct):
     partitions: dict[int, Progress] = {}
     closed_until: float = -math.inf
     late: int = 0
+    # The last window in which keys may have moved between partitions.
+    remapped: float = -math.inf
 
     def add(self, histogram: Histogram, now: float) -> None:
-        for number in range(
-            len(self.partitions), max(histogram.partitions, histogram.partition + 1)
-        ):
-            self.partitions[number] = Progress(now)
+        self._grow(max(histogram.partitions, histogram.partition + 1), histogram.window, now)
         progress = self.partitions[histogram.partition]
-        progress.idle = histogram.start == histogram.end
-        if progress.idle:
+        progress.idle = now if histogram.start == histogram.end else None
+        if progress.idle is not None:
             return
         progress.heard = now
         progress.window = max(progress.window, histogram.window)
@@ -86,6 +85,9 @@ class Windows(msgspec.Struct):
         progress.end = max(progress.end, histogram.end)
 
     def close_due(self, now: float, idle_seconds: float) -> list[Merged]:
+        for progress in self.partitions.values():
+            if progress.idle is not None and now - progress.idle > idle_seconds:
+                progress.idle = None
         newest = max(self.open, default=0.0)
         for start, window in self.open.items():
             if start < newest and window.overtaken is None:
@@ -99,6 +101,15 @@ class Windows(msgspec.Struct):
 
     def close_excess(self) -> list[Merged]:
         return [self.close(min(self.open))] if len(self.open) > OPEN_WINDOWS else []
+
+    def _grow(self, count: int, window: float, now: float) -> None:
+        if 0 < len(self.partitions) < count:
+            # Adding partitions deals the keys out anew, so what each usually holds is void.
+            self.remapped = max(window, max(self.open, default=window))
+            for progress in self.partitions.values():
+                progress.usual = None
+        for number in range(len(self.partitions), count):
+            self.partitions[number] = Progress(now)
 
     def _is_due(self, start: float, now: float, idle_seconds: float) -> bool:
         window = self.open[start]
@@ -159,13 +170,14 @@ class Windows(msgspec.Struct):
         imputed = np.zeros(counts.shape[1])
         for number, progress in self.partitions.items():
             if number in finished:
-                progress.usual, progress.usual_tree = counts[number], tree
+                if merged.start > self.remapped:
+                    progress.usual, progress.usual_tree = counts[number], tree
                 continue
             if finished or not totals[number]:
                 merged.absent.append(number)
             if number in usual:
                 imputed += usual[number] * max(0.0, pace - totals[number] / usual[number].sum())
-            elif number in merged.absent and not progress.idle:
+            elif number in merged.absent and progress.idle is None:
                 merged.complete = merged.complete and progress.window > merged.start
         if imputed.sum() >= 1:
             merged.imputed = np.rint(imputed).astype(np.int64)

@@ -66,6 +66,7 @@ class Pipeline:
                 start += len(values)
                 if loop.records % loop.round == 0:
                     self._end_round()
+        self._note(loop.drain())
         names = [*one_type(loop.trainer.classes), None]
         columns = {
             "row": list(range(first, loop.row)),

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from leafwatch.models import histograms
 from leafwatch.models.monitor import Monitor, MonitorState
+from leafwatch.models.windows import Windows
 from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.drift import Incident, Window
 from leafwatch.schemas.histograms import Histogram
@@ -95,3 +96,24 @@ def test_a_keyed_partition_that_lags_neither_blocks_windows_nor_fakes_a_shift(mo
     assert len(windows) >= 18
     assert windows[-1].absent == [1]
     assert only(Incident, events) == []
+
+
+def last_window(messages, arrivals=()):
+    windows, now = Windows(), 0.0
+    for now, message in [*((each.end / 100, each) for each in messages), *arrivals]:
+        windows.add(message, now)
+        windows.close_due(now, 10)
+    return windows.close_due(now + 1_000, 10)[-1]
+
+
+def test_a_partition_is_not_taken_for_idle_once_its_classifier_falls_silent(model):
+    idle = Histogram(1, 2, -1, 0.0, 10.0, 0, 0, [])
+    assert not last_window([idle, *count(model, VALUES[:5_000], 0, 2)]).complete
+
+
+def test_nothing_stands_in_for_a_partition_after_its_keys_have_moved(model):
+    both = [*count(model, VALUES[:3_000], 0, 2), *count(model, VALUES[:2_000], 1, 2)]
+    both.sort(key=lambda each: each.end)
+    assert last_window(both).imputed is not None
+    added = Histogram(2, 3, -1, 0.0, 10.0, 0, 0, [])
+    assert last_window(both, [(30.0, added)]).imputed is None
