@@ -10,6 +10,7 @@ import msgspec
 from aiohttp import web
 
 from leafwatch.labelling import limits
+from leafwatch.labelling.backlog import brings_record
 from leafwatch.labelling.export import ENCODING, write_sheet
 from leafwatch.labelling.imports import LabelFile
 from leafwatch.labelling.service import HOLD_SECONDS, Labelling
@@ -95,7 +96,10 @@ class Api:
         kind: Any = Label | list[Label]
         body = await _body(request, kind)
         labels = body if isinstance(body, list) else [body]
-        given = (Given(f"label {number}", label) for number, label in enumerate(labels, 1))
+        given = (
+            Given(f"label {number}", label, is_reply=not brings_record(label))
+            for number, label in enumerate(labels, 1)
+        )
         return reply(await self._send(given, options))
 
     async def export(self, request: web.Request) -> web.Response:

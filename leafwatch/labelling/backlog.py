@@ -11,7 +11,7 @@ import msgspec
 from leafwatch.labelling import limits
 from leafwatch.models.hashing import fingerprint
 from leafwatch.schemas.message import ClassName, Message
-from leafwatch.schemas.queries import AUDIT
+from leafwatch.schemas.queries import AUDIT, Label
 
 # A query to learn from loses half its worth in this time, as the model that asked moves on.
 HALF_LIFE_SECONDS = 3_600
@@ -28,6 +28,7 @@ class Question(Message, gc=False):
     prediction: ClassName
     reason: str
     priority: float
+    origin: str
     time: float
     expires: float
     model: int
@@ -201,6 +202,10 @@ class Backlog:
         del self.entries[question.id]
         # It may stand in a queue or a hand a little longer.
         question.record, question.expires = msgspec.Raw(b"{}"), -math.inf
+
+
+def brings_record(label: Label) -> bool:
+    return bool(label.origin) or bytes(label.record) != b"null"
 
 
 def _rank(question: Question) -> float:

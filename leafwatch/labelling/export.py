@@ -22,17 +22,17 @@ _OWN_COLUMNS = ("id", "label", "guess", "reason")
 _OTHER_FIELDS, _CLASSES = "other fields", "classes"
 # Excel holds 32,767 UTF-16 units in a cell, and spills the rest into rows of their own.
 _CELL_CHARACTERS = 16_000
-_ID_MARK = "q~"
+ID_MARK = "q~"
 
 
 def id_cell(id_: str) -> str:
     """An id that no spreadsheet reads as a number, date or formula, or trims."""
-    return _ID_MARK + quote(id_, safe=":@/")
+    return ID_MARK + quote(id_, safe=":@/")
 
 
 def id_in(text: str) -> str:
     """The id that a cell stands for, whether `id_cell` or a person wrote it."""
-    return unquote(text.removeprefix(_ID_MARK)) if text.startswith(_ID_MARK) else text
+    return unquote(text.removeprefix(ID_MARK)) if text.startswith(ID_MARK) else text
 
 
 def write_sheet(file: IO[str], queries: Sequence[Shown], classes: Sequence[ClassName]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 
 from leafwatch.files import Rows
 from leafwatch.files.sheets import parse_sheet
-from leafwatch.labelling.export import id_in
+from leafwatch.labelling.export import ID_MARK, id_in
 from leafwatch.labelling.outline import Outline
 from leafwatch.labelling.vetting import Given, Receipt
 from leafwatch.models.classes import is_blank
@@ -46,7 +46,11 @@ class LabelFile:
                     "Open the original file again, with that column as text."
                 )
             where = origins[0] if any(origins) else None
-            yield Given(f"line {line}", Label(id_in(id_text), name, origin=where))
+            yield Given(
+                f"line {line}",
+                Label(id_in(id_text), name, origin=where),
+                id_text.startswith(ID_MARK),
+            )
 
     def records(self, chunks: Iterable[Rows], outline: Outline) -> Iterator[Given]:
         """A record with no id is named by its content, so that importing it again is harmless."""
@@ -65,7 +69,7 @@ class LabelFile:
                 digest = hashlib.blake2b(content, digest_size=12).hexdigest()
                 copies[digest] += 1
                 id_ = f"file-{digest}-{copies[digest]}"
-            yield Given(f"row {number}", Label(id_, name, record))
+            yield Given(f"row {number}", Label(id_, name, record), is_reply=False)
 
 
 def summary(receipt: Receipt, blank: int) -> str:

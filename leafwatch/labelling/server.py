@@ -66,8 +66,7 @@ async def _listen(runner: web.AppRunner, settings: Settings) -> None:
         await web.TCPSite(runner, settings.host, port).start()
     except OSError as error:
         raise LeafwatchError(
-            f"Cannot listen on {settings.host}:{port}: {error.strerror}. "
-            "Choose another --port or --host."
+            f"Cannot serve on {settings.host}: {error.strerror}. Choose another --port or --host."
         ) from None
 
 

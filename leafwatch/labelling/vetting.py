@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -18,11 +19,13 @@ from leafwatch.models.values import tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName, class_text
-from leafwatch.schemas.queries import Label
+from leafwatch.schemas.queries import AUDIT, Label
 from leafwatch.schemas.topics import parse_origin, topic_names
 
 _LISTED_REFUSALS = 10
 _NAMED_CLASSES = 20
+# Starts the id of an unasked label whose record is also an audit, which stays open.
+_BESIDE_AUDIT = "unasked:"
 
 
 class Given(NamedTuple):
@@ -30,6 +33,8 @@ class Given(NamedTuple):
 
     place: str
     label: Label
+    # False if its sender was not replying to a query, though one may have the same id.
+    is_reply: bool
 
 
 class Receipt(msgspec.Struct):
@@ -104,7 +109,11 @@ class Vetting:
             )
         name = None if given.label.label is None else self._class(given.label.label)
         known = self._backlog.standing(id_)
-        if isinstance(known, Entry):
+        if isinstance(known, Entry) and self._would_bias(given, known):
+            id_, question = _BESIDE_AUDIT + id_, known.question
+            known = self._backlog.standing(id_)
+            label = Label(id_, name, self._outline.public(question.record), question.origin)
+        elif isinstance(known, Entry):
             # The trainer forgets its oldest queries. With the record, it can still learn this.
             label = Label(id_, name, self._outline.public(known.question.record))
         elif bytes(record) != b"null":
@@ -117,10 +126,17 @@ class Vetting:
             if first.label != label:
                 raise _Unusable(f"{first.place} says otherwise of the same id. Keep one.")
             return
-        self._first[id_] = Given(given.place, label)
+        self._first[id_] = given._replace(label=label)
         self.receipt.unasked += not isinstance(known, Entry)
         if known is not None and known.label is not None:
             self.receipt.corrected += self._class_of(known.label) != name
+
+    def _would_bias(self, given: Given, entry: Entry) -> bool:
+        """If chargebacks answered audits, more audits of fraud would be answered than others."""
+        if given.is_reply or entry.held_until > time.time() or entry.question.reason != AUDIT:
+            return False
+        earlier = self._backlog.standing(_BESIDE_AUDIT + entry.question.id)
+        return entry.label is None or earlier is not None
 
     def _find_class(self, label: ClassName) -> ClassName | None:
         index = self._classes.find(label)

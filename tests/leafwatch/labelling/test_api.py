@@ -71,6 +71,20 @@ def test_a_sheet_holds_its_queries_until_it_comes_back(served):
     assert served.ids("b", 3) == ["sheet1"]
 
 
+def test_a_chargeback_on_an_audit_is_learned_but_does_not_answer_it(served):
+    served.ask(*(query(id_, reason="audit") for id_ in ("x", "y", "replied")))
+    assert served.call("/api/import", b"id,label\nx,fraud\nq~replied,ok\n").json["unasked"] == 1
+    for name in ("fraud", "ok"):
+        served.call("/api/labels", {"id": "y", "label": name, "record": RECORD})
+    sent = served.read("labels")[-4:]
+    assert [each["id"] for each in sent] == ["unasked:x", "replied", "unasked:y", "unasked:y"]
+    assert all(each["record"] == RECORD for each in sent)
+    held = served.take("a", 3)
+    assert [each["id"] for each in held] == ["y", "x"]
+    served.call("/api/labels", [each | {"label": "ok"} for each in held])
+    assert served.open_queries() == 0
+
+
 def test_one_unusable_label_stops_them_all_and_each_refusal_says_why(served):
     served.ask(query("good"))
     records = served.names["records"]

@@ -8,7 +8,7 @@ from leafwatch.labelling.backlog import HALF_LIFE_SECONDS, Backlog, Question
 
 
 def question(id_, priority=0.5, time=0.0, reason="uncertain", expires=1e9, model=1):
-    return Question(id_, msgspec.Raw(b'{"a":1}'), "ok", reason, priority, time, expires, model)
+    return Question(id_, msgspec.Raw(b'{"a":1}'), "ok", reason, priority, "", time, expires, model)
 
 
 def backlog_of(*questions):
