@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 
+import numpy as np
 from confluent_kafka import Message as KafkaMessage
 
 from leafwatch.agents.batches import as_batch
@@ -15,7 +16,7 @@ from leafwatch.agents.kafka.share import Share
 from leafwatch.agents.model_follower import ModelFollower
 from leafwatch.agents.model_store import no_model
 from leafwatch.agents.shell import Process, Shell
-from leafwatch.models.classifier import Classifier
+from leafwatch.models.classifier import Batch, Classifier
 from leafwatch.models.model import Model
 from leafwatch.schemas.message import Message
 from leafwatch.schemas.predictions import DeadLetter
@@ -80,6 +81,7 @@ class _Membership:
         settings = shell.settings
         self._shell, self._observer = shell, shell.observer
         self._classifier = Classifier(settings, topic_names(settings)["records"], model)
+        _warm_up(Classifier(settings, "", model))
         self._observer.serving(model)
         kind = ExactlyOnce if settings.exactly_once else AtLeastOnce
         self.commits = kind(settings, shell.while_waiting)
@@ -129,6 +131,13 @@ class _Membership:
     def _commit(self, last: bool) -> None:
         self.commits.commit(self.share.consumer, self.share.offsets_to_commit(again=last), last)
         self._committed = time.monotonic()
+
+
+def _warm_up(scratch: Classifier) -> None:
+    """Load or compile the kernels before joining the group, so that no partition waits for them."""
+    scratch.assign(0, 0, 1)
+    scratch.classify(Batch(0, np.arange(2), np.zeros(2), [b"{}"] * 2))
+    scratch.revoke(0)
 
 
 def _restore_originals(

@@ -130,7 +130,8 @@ def _windows(topics):
         ),
         "a shift was reported in a stream that has none": sum(
             each["cause"] == "shift" and each["state"] == "open" for each in events["incident"]
-        ),
+        )
+        + sum(each["case"] != "10" for each in events["verdict"]),
     }
 
 

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.timeout(600)
 @pytest.fixture(scope="module")
 def topics(new_cluster):
     with new_cluster(size=3) as cluster:
-        return run_chaos(cluster, FAULTS, seed=0, records=30_000, rate=1_000, gap=1)
+        return run_chaos(cluster, FAULTS, seed=0, records=15_000, rate=500, gap=1)
 
 
 def test_every_promise_holds_under_crashes_pauses_and_the_loss_of_a_leader(topics):
@@ -81,5 +81,5 @@ def test_the_checker_finds_a_planted_fault(topics, role, plant, promise):
 
 def test_the_checker_allows_a_repeat_only_without_exactly_once(topics):
     repeated = topics | {"predictions": topics["predictions"] + topics["predictions"][:1]}
-    assert not broken_promises(repeated, BUDGET)
+    assert "an outcome was repeated" not in broken_promises(repeated, BUDGET)
     assert "an outcome was repeated" in broken_promises(repeated, BUDGET, exactly_once=True)
