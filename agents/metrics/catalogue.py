@@ -84,6 +84,7 @@ SOURCES = {
         "accuracy_ratio": _gauge("Accuracy as estimated from audits. Absent until there are some."),
         "accuracy_low_ratio": _gauge("The lower end of that estimate's interval."),
         "accuracy_high_ratio": _gauge("The upper end of that estimate's interval."),
+        "watched_accuracy_ratio": _gauge("The estimated accuracy of the model named by `watch`."),
         "concept_evidence_ratio": _gauge("The concept test's statistic. At 1 it declares drift."),
         "verdicts_total": _counter("Verdicts: 01, 10, 11, 11+ or 11-.", "case"),
         "verdict_timestamp_seconds": _gauge("When a case was last declared, or 0.", "case"),

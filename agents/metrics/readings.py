@@ -53,6 +53,8 @@ def readings_of(agent: str, bulletin: Bulletin, classes: ClassLabels) -> Iterato
         yield "accuracy_ratio", estimate.accuracy
         yield "accuracy_low_ratio", estimate.low
         yield "accuracy_high_ratio", estimate.high
+        if estimate.watched:
+            yield "watched_accuracy_ratio", estimate.watched.accuracy.value
         yield "concept_evidence_ratio", estimate.evidence
     if learned := bulletin.learned:
         yield "learned_labels", learned.labels

@@ -63,6 +63,7 @@ def number(title: str, unit: str, query: str, otherwise: str, warn: int = 0) -> 
 
 
 def is_it_right() -> list[stat.Panel | timeseries.Panel]:
+    estimates = {"estimate": "accuracy_ratio", "watched model": "watched_accuracy_ratio"}
     drifted = series("verdict_timestamp_seconds", 'case=~"1.*"')
     return [
         number("Estimated accuracy", "percentunit", gauge("accuracy_ratio"), "no answers yet"),
@@ -74,7 +75,10 @@ def is_it_right() -> list[stat.Panel | timeseries.Panel]:
             "Estimated from audits, with its interval.",
             "percentunit",
             {
-                "estimate": gauge("accuracy_ratio"),
+                "{{model}}": " or ".join(
+                    f'label_replace({gauge(name)}, "model", "{legend}", "", "")'
+                    for legend, name in estimates.items()
+                ),
                 "low": gauge("accuracy_low_ratio"),
                 "high": gauge("accuracy_high_ratio"),
             },

@@ -25,6 +25,7 @@ from leafwatch.schemas.settings import Settings
     "probabilities",
     "exactly_once",
     "window_seconds",
+    "false_alarm_every",
     "host",
     "port",
     "log_format",

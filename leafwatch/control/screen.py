@@ -30,6 +30,8 @@ def switch_lines(switch: Switch) -> str:
     published = f"Published version {switch.card.version}: {printable(switch.card.reason)}."
     if switch.serving == switch.partitions:
         return f"{published}\nIt is classifying every partition."
+    if not switch.serving:
+        return f"{published}\nClassifiers load it by themselves. No records came to show that."
     return (
         f"{published}\nWithin {ADOPTION_SECONDS} s it classified records of {switch.serving} of "
         f"{switch.partitions} partitions. Any others were idle, or will have it shortly."

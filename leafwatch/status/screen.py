@@ -11,6 +11,8 @@ from leafwatch.terminal import case_of, facts, percent, plain_table, printable
 
 def screen(status: Status, now: float) -> RenderableType:
     rows = [("Pipeline", status.pipeline), ("Accuracy", _accuracy(status))]
+    if status.estimate and status.estimate.watched:
+        rows += [("Watched", status.estimate.watched.summary)]
     if card := status.model:
         rows += [("Model", f"version {card.version}, {ago(card.time, now)}: {card.reason}")]
     else:
