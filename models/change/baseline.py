@@ -1,5 +1,6 @@
 """What change is measured against. It moves only when a policy renews it."""
 
+from collections.abc import Callable
 from typing import Self
 
 import msgspec
@@ -13,6 +14,7 @@ from leafwatch.models.change.reference_fit import fit_reference
 from leafwatch.models.change.rules import Rule, Rules
 from leafwatch.models.features import Features
 from leafwatch.models.learner.costs import mistake_costs
+from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.message import ClassName
 from leafwatch.schemas.settings import Settings
@@ -20,6 +22,8 @@ from leafwatch.schemas.settings import Settings
 KNOWN_ROWS = 20_000
 RECENT_ROWS = 2_000
 REMEMBERED_RULES = 6
+AGREEMENT = 0.7
+RowTest = Callable[[Array], Array]
 
 
 class Baseline(msgspec.Struct):
@@ -57,18 +61,29 @@ class Baseline(msgspec.Struct):
         self.recent = self.recent.plus(answers, capacity(RECENT_ROWS, self.usual.shape[1]))
         return answers
 
-    def meeting(self, rules: list[Rule], rows: Array) -> Array:
-        """Which raw rows meet any of the rules."""
-        met: Array = Rules.of(rules).met(self.test.model.opinion(rows).rows).any(1)
-        return met
+    def meeting(self, rules: list[Rule]) -> RowTest:
+        """A test of which raw rows meet any of the rules."""
+        compiled, model = Rules.of(rules), self.test.model
+        return lambda rows: np.asarray(compiled.met(model.opinion(rows).rows).any(1))
 
-    def discard(self, before: float, rules: list[Rule]) -> None:
-        """Drop the labels that a change in these regions has made stale."""
-        self.known, self.recent = (
-            each.take((each.positions >= before) | ~self.meeting(rules, each.rows))
-            for each in (self.known, self.recent)
-        )
-        self.earlier = [*self.earlier, *rules][-REMEMBERED_RULES:]
+    def revise(self, before: float, rules: list[Rule]) -> None:
+        """Deal with the labels that a change in these regions has made stale.
+
+        If each old class has mostly become one new class, they are relabelled so, which keeps the
+        reference model sharp enough to see the next change there. Otherwise they are dropped.
+        """
+        model = self.test.model
+        for index, rule in enumerate(rules):
+            inside = _but_not(self.meeting([rule]), self.meeting(rules[:index]))
+            since = self.recent.take((self.recent.positions >= before) & inside(self.recent.rows))
+            renamed = _renaming(model.opinion(since.rows).predicted, since.labels)
+            self.known, self.recent = (
+                _relabelled(each, (each.positions < before) & inside(each.rows), renamed)
+                for each in (self.known, self.recent)
+            )
+        # What the old model predicted means nothing under the next one.
+        plain = [[each for each in rule if each.column >= 0] for rule in rules]
+        self.earlier = [*self.earlier, *filter(None, plain)][-REMEMBERED_RULES:]
         self.valid_from = before
 
     def renew(
@@ -89,6 +104,27 @@ class Baseline(msgspec.Struct):
             self.tree, self.usual = tree, traffic
 
 
+def _but_not(wanted: RowTest, unwanted: RowTest) -> RowTest:
+    return lambda rows: wanted(rows) & ~unwanted(rows)
+
+
+def _renaming(old: Array, new: Array) -> Array:
+    """The class that each old one has become, or -1 where the answers do not agree on one."""
+    renamed = np.full(limits.CLASSES, -1)
+    for each in np.unique(old):
+        votes = np.bincount(new[old == each])
+        if votes.max() >= AGREEMENT * (votes.sum() + 1):
+            renamed[each] = votes.argmax()
+    return renamed
+
+
+def _relabelled(answers: Labelled, stale: Array, renamed: Array) -> Labelled:
+    labels = np.where(stale, renamed[answers.labels], answers.labels).astype(np.int32)
+    # Their positions mark them as history, since they are no longer anybody's answers.
+    positions = np.where(stale, np.minimum(answers.positions, -1), answers.positions)
+    return msgspec.structs.replace(answers, labels=labels, positions=positions).take(labels >= 0)
+
+
 def _fit(
     known: Labelled,
     sample: Array | None,
@@ -103,7 +139,7 @@ def _fit(
     # Half the rows grow the tree and the others measure it. A single row has to do both.
     order = np.random.default_rng(seed).permutation(len(known))
     grown, tried = order[: (len(known) + 1) // 2], np.sort(order[len(known) // 2 :])
-    splits = grow_splits(known.rows[grown], known.labels[grown], categorical, seed % 2**32)
+    splits = grow_splits(known.rows[grown], known.labels[grown], features, seed % 2**32)
     shares = np.bincount(known.labels, minlength=len(classes)) / len(known)
     costs = mistake_costs(settings, classes, shares)
     losses = costs[known.labels[tried], fitted.held_out.predicted[tried]]

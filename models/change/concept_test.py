@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import msgspec
 import numpy as np
 
+from leafwatch.models.change.caution import Caution, HeldOut, density_ratios, tolerance
 from leafwatch.models.change.labelled import Labelled
 from leafwatch.models.change.reference_fit import Fitted
 from leafwatch.models.change.reference_model import ReferenceModel
@@ -21,7 +22,8 @@ from leafwatch.schemas.arrays import Array
 
 # The shares of a region's records that may have changed class.
 FLIPS = np.array([0.1, 0.25, 0.5, 0.9])
-TOLERANCE = 0.01
+# The most that doubt about a relearned region raises the expected error of its neighbours.
+UNSETTLED = 0.15
 # A slight change in a small region cannot be told from a flaw in the calibration.
 SMALLEST_DRIFT = 0.025
 
@@ -52,7 +54,9 @@ def likelihood_ratios(wrong: Array, error: Array, flips: Array, guessing: float)
 class ConceptTest(msgspec.Struct):
     model: ReferenceModel
     regions: Regions
+    held_out: HeldOut
     tolerance: float
+    caution: Caution
     # Both [regions, flips].
     prior: Array
     statistics: Array
@@ -61,15 +65,28 @@ class ConceptTest(msgspec.Struct):
     def of(
         cls, fitted: Fitted, known: Labelled, categorical: Array, tree: Trees, earlier: list[Rule]
     ) -> Self:
-        held_out = fitted.held_out
-        wrong = held_out.predicted != known.labels
-        slices, paired = cut_slices(held_out.rows, categorical, fitted.importances, tree, earlier)
-        regions = Regions.of(slices, paired, held_out.rows, wrong, held_out.error)
+        opinion = fitted.held_out
+        held_out = HeldOut(opinion.rows, opinion.predicted != known.labels, opinion.error)
+        slices, paired = cut_slices(opinion.rows, categorical, fitted.importances, tree, earlier)
+        regions = Regions.of(slices, paired, opinion.rows)
         tested = np.outer(regions.shares, FLIPS) >= SMALLEST_DRIFT
         tested[:, -1] = True
         prior = tested * (regions.prior / tested.sum(1))[:, None]
-        tolerance = _tolerance(wrong - held_out.error, fitted.stretches, known.positions >= 0)
-        return cls(fitted.model, regions, tolerance, prior, np.zeros(prior.shape))
+
+        answered = known.positions >= 0
+        caution = Caution.of(regions, held_out, np.ones(len(known)))
+        if earlier:
+            # Where the concept has changed, only the answers since then know the error.
+            changed = regions.second >= len(slices) - len(earlier)
+            doubt = changed * Caution.of(regions, held_out, answered * 1.0).doubt
+            caution = caution.at_least(Caution(doubt, np.minimum(doubt, UNSETTLED)))
+        slack = tolerance(held_out, fitted.stretches, answered)
+        return cls(fitted.model, regions, held_out, slack, caution, prior, np.zeros(prior.shape))
+
+    def allow_for(self, traffic: Array) -> None:
+        """Grow cautious wherever this traffic crowds in on the reference model's weak spots."""
+        weights = density_ratios(self.model.forest.trees, self.held_out.rows, traffic)
+        self.caution = self.caution.at_least(Caution.of(self.regions, self.held_out, weights))
 
     @property
     def level(self) -> float:
@@ -86,13 +103,13 @@ class ConceptTest(msgspec.Struct):
         doubt = 1 - answers.beliefs[np.arange(len(answers)), column]
         error = np.maximum(error, (error + doubt * np.isnan(answers.chances)) / 2)
         inside = self.regions.holding(opinion.rows)
-        cautious = error + self.tolerance + (inside * self.regions.excess).max(1, initial=0)
+        cautious = error + self.tolerance + (inside * self.caution.excess).max(1, initial=0)
         return Evidence(opinion.rows, opinion.predicted != answers.labels, error, cautious, inside)
 
     def ratios(self, evidence: Evidence, index: int) -> tuple[Array, Array]:
         """The regions that hold one answer, and its likelihood ratio at each share of flips."""
         holding = np.flatnonzero(evidence.inside[index])
-        doubt = self.regions.doubt[holding] - self.regions.excess[holding]
+        doubt = self.caution.doubt[holding] - self.caution.excess[holding]
         error = (evidence.cautious[index] + doubt)[:, None]
         return holding, likelihood_ratios(evidence.wrong[index], error, FLIPS, self.model.guessing)
 
@@ -103,21 +120,12 @@ class ConceptTest(msgspec.Struct):
             holding, ratios = self.ratios(evidence, index)
             self.statistics[holding] = np.minimum(self.statistics[holding] * ratios, 1e100)
 
-    def suspects(self) -> tuple[list[Rule], list[float]]:
-        """The slices that a change most likely lies in, each with its weight."""
+    def suspects(self, among: Array | bool = True) -> tuple[list[Rule], list[float]]:
+        """The slices that a change in one of these regions most likely lies in, with weights."""
         regions = self.regions
-        belief = (self.prior * self.statistics) @ FLIPS
+        belief = (self.prior * self.statistics) @ FLIPS * among + 1e-300
         count = len(regions.slices)
         weights = np.bincount(regions.first, belief, count)
         weights += np.bincount(regions.second, belief, count)
         best = 1 + np.argsort(-weights[1:])[:12]
         return [regions.slices[i] for i in best], (weights[best] / belief.sum()).tolist()
-
-
-def _tolerance(surprises: Array, stretches: Array, answered: Array) -> float:
-    """More is tolerated if the error swings from stretch to stretch, or has been higher of late."""
-    counts = np.bincount(stretches)
-    means = np.bincount(stretches, surprises) / counts
-    swing = np.average(means**2 - 1.5 * surprises.var() / counts, weights=counts)
-    lately = surprises[answered][-200:].sum() / (min(answered.sum(), 200) + 10)
-    return float(TOLERANCE + np.sqrt(max(swing, 0)) + max(lately, 0))

@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.settings.change import (
@@ -29,3 +31,19 @@ def allowance(records: float, seconds: float, looks: int, settings: Settings) ->
         )
     passed = records if period[2] == "record" else seconds / PERIOD_SECONDS[period[2]]
     return min(passed / int(re.sub("[,_]", "", period[1])), looks * _MOST)
+
+
+class Meter(msgspec.Struct):
+    """Gives answers the allowance of the records and the time that passed since the last ones."""
+
+    position: float = 0.0
+    time: float | None = None
+    # The usual allowance of one answer.
+    unit: float = 0.0
+
+    def read(self, position: float, time: float, answers: int, settings: Settings) -> float:
+        since = time if self.time is None else self.time
+        records, self.position, self.time = position - self.position, position, max(since, time)
+        allowed = allowance(records, self.time - since, answers, settings)
+        self.unit += (allowed / answers - self.unit) * (min(1, answers / 100) if self.unit else 1)
+        return allowed

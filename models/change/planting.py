@@ -3,7 +3,8 @@
 import math
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
+from scipy.stats import rankdata
+from sklearn.tree import DecisionTreeRegressor
 
 from leafwatch.models.change.growing import Design
 from leafwatch.models.change.leaf_statistics import ps, ps_noise
@@ -16,22 +17,33 @@ from leafwatch.schemas.histograms import Reference
 
 LEAVES = 48
 FEWEST_IN_A_LEAF = 10
+# The most classes, and the most features, that the tree tries to tell apart.
+TARGETS = 24
+# Two equal classes have a variance of 0.8 on this scale.
+FEATURES_VARIANCE = 0.3
 
 
-def grow_splits(rows: Array, labels: Array, categorical: Array, seed: int) -> Trees:
-    design = Design.of(rows, categorical)
-    counts = np.bincount(labels)
-    tree = DecisionTreeClassifier(
+def grow_splits(rows: Array, labels: Array, features: Features, seed: int) -> Trees:
+    """Split mostly by class, and a little by the features, so that a shift in any of them shows."""
+    design = Design.of(rows, features.categorical)
+    matrix = design.matrix(rows)
+    shares = np.bincount(labels) / len(labels)
+    common = np.argsort(-shares)[: min(TARGETS, np.count_nonzero(shares))]
+    # Rare classes weigh more, so that they get leaves of their own and their growth shows.
+    classes = (labels[:, None] == common) * shares[common] ** -0.35
+    # Dates move on whatever happens.
+    steady = np.flatnonzero([features.columns[column].kind != "date" for column in design.columns])
+    ranks = rankdata(
+        np.nan_to_num(matrix[:, np.random.default_rng(seed).permutation(steady)[:TARGETS]]), axis=0
+    )
+    ranks *= math.sqrt(FEATURES_VARIANCE / max(ranks.var(0).sum(), 1e-9))
+    tree = DecisionTreeRegressor(
         max_leaf_nodes=LEAVES,
-        # Leaves of some size spread over the stream, where tiny ones would crowd the boundary.
-        min_samples_leaf=max(
-            FEWEST_IN_A_LEAF, min(len(rows) // 100, counts[counts > 0].min() // 2)
-        ),
+        min_samples_leaf=max(FEWEST_IN_A_LEAF, len(rows) // 400),
         max_features=min(len(design.columns), 64),
         random_state=seed,
     )
-    # Rare classes weigh more, so that they get leaves of their own and their growth shows.
-    return design.trees([tree.fit(design.matrix(rows), labels, counts[labels] ** -0.5)])
+    return design.trees([tree.fit(matrix, np.column_stack([classes, ranks]))])
 
 
 def measure(

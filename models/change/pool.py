@@ -43,10 +43,10 @@ class Pool(msgspec.Struct):
         count = min(count, self.added, len(self.rows))
         return np.arange(self.added - count, self.added) % len(self.rows)
 
-    def since(self, position: float) -> Array:
-        """The rows from `position` on, oldest first."""
-        slots = self.newest(len(self.rows))
-        rows: Array = self.rows[slots[self.positions[slots] >= position]]
+    def since(self, position: float, at_least: int = 0) -> Array:
+        """The rows from `position` on, or if they are too few the newest ones, oldest first."""
+        count = int((self.positions[: self.added] >= position).sum())
+        rows: Array = self.rows[self.newest(max(count, at_least))]
         return rows
 
 

@@ -80,10 +80,13 @@ def fit_reference(known: Labelled, categorical: Array, seed: int) -> Fitted:
 
 def _stretches(positions: Array) -> Array:
     """Neighbours in a stream resemble each other, so they are held out together."""
-    history, order = int((positions < 0).sum()), np.arange(len(positions))
+    history = positions < 0
     size = min(ANSWERS_A_STRETCH, max(1, len(positions) // HISTORY_STRETCHES))
-    answers = HISTORY_STRETCHES + (order - history) // size
-    stretches = np.where(order < history, order * HISTORY_STRETCHES // max(history, 1), answers)
+    stretches = np.where(
+        history,
+        (history.cumsum() - 1) * HISTORY_STRETCHES // max(history.sum(), 1),
+        HISTORY_STRETCHES + ((~history).cumsum() - 1) // size,
+    )
     return np.unique(stretches, return_inverse=True)[1]
 
 

@@ -1,4 +1,4 @@
-"""The regions in which the concept test looks for change, and how cautious it is in each."""
+"""The regions in which the concept test looks for change."""
 
 from typing import Self
 
@@ -16,8 +16,11 @@ FEATURE_SLICES = 100
 PAIRED_SLICES = 72
 SMALLEST = 0.01
 FEWEST_HELD_OUT = 20
-# The prior chance that a change covers everything, one slice, or the overlap of two.
-PRIOR = (0.1, 0.35, 0.55)
+# The prior chance that a change covers everything, one slice or the overlap of two, and then
+# that it keeps near the boundary, in one slice or in two.
+PRIOR = (0.05, 0.2, 0.4, 0.15, 0.2)
+# Among those, larger regions are likelier, up to this share of the stream.
+LARGE = 0.15
 
 
 class Regions(msgspec.Struct):
@@ -30,19 +33,13 @@ class Regions(msgspec.Struct):
     prior: Array
     # Each region's share of the held-out records.
     shares: Array
-    # By how much its held-out error may exceed what was expected, and by how much it surely does.
-    doubt: Array
-    excess: Array
 
     @classmethod
-    def of(cls, slices: list[Rule], paired: int, rows: Array, wrong: Array, error: Array) -> Self:
-        """Measure the slices, and pairs of the first `paired`, on held-out predictions."""
+    def of(cls, slices: list[Rule], paired: int, rows: Array) -> Self:
+        """The slices, and pairs of the first `paired`, that hold enough of the extended `rows`."""
         rules = Rules.of(slices)
         met = rules.met(rows).astype(np.float32)
-        counts, errors, expected = (
-            met.T @ (met * weights[:, None].astype(np.float32))
-            for weights in (np.ones(len(rows)), wrong, error)
-        )
+        counts = met.T @ met
         first, second = np.triu_indices(len(slices), 1)
         sizes, overlap = counts.diagonal(), counts[first, second]
         # A pair that is nearly one of its slices would only repeat it.
@@ -51,14 +48,19 @@ class Regions(msgspec.Struct):
         kept = (distinct | (first == 0)) & (overlap >= np.maximum(least, FEWEST_HELD_OUT))
         first, second = np.r_[0, first[kept]], np.r_[0, second[kept]]
 
-        kind = (first > 0).astype(int) + (second > 0)
-        prior = np.array(PRIOR)[kind] / np.bincount(kind)[kind]
-        count, observed = counts[first, second], errors[first, second]
-        surplus, noise = observed - expected[first, second], np.sqrt(observed + 1)
-        doubt, excess = (np.maximum(surplus + z * noise, 0) / count for z in (1, -2))
-        return cls(
-            slices, rules, first, second, prior / prior.sum(), count / len(rows), doubt, excess
-        )
+        shares = counts[first, second].astype(float) / len(rows)
+        near = np.array([any(each.column == SURENESS for each in rule) for rule in slices])
+        kind = (first > 0).astype(int) + (second > 0) + 2 * (near[first] | near[second])
+        size = np.minimum(shares, LARGE)
+        prior = np.array(PRIOR)[kind] * size / np.bincount(kind, size)[kind]
+        return cls(slices, rules, first, second, prior / prior.sum(), shares)
+
+    def totals(self, rows: Array, *amounts: Array) -> list[Array]:
+        """The sum of each of the `amounts` over the rows in each region."""
+        met = self.rules.met(rows).astype(np.float32)
+        firsts = met[:, : self.first.max() + 1].T
+        sums = ((firsts * amount.astype(np.float32)) @ met for amount in amounts)
+        return [each[self.first, self.second].astype(float) for each in sums]
 
     def holding(self, rows: Array) -> Array:
         """Whether each row lies in each region, as [rows, regions]."""
@@ -76,14 +78,17 @@ def cut_slices(
     """Slices of extended `rows`, and how many of them, from the first, are to be paired."""
     predicted = np.bincount(rows[:, PREDICTED].astype(int))
     common = [k for k in np.argsort(-predicted)[:8] if 0 < predicted[k] < len(rows)]
-    conditions = [Condition(PREDICTED, "=", float(k)) for k in common]
-    conditions += [Condition(SURENESS, "<=", rank) for rank in (0.15, 0.3, 0.5)]
+    classes = [Condition(PREDICTED, "=", float(k)) for k in common]
+    bands = [Condition(SURENESS, "<=", rank) for rank in (0.3, 0.15, 0.5)]
+    # A boundary that moves takes records from one side of itself.
+    sides = [[each, bands[0]] for each in classes[:3]]
+    conditions = classes + bands
     columns = np.argsort(-importances, kind="stable")[: FEATURE_SLICES // 2]
     # With few features each is cut finely, and with many each at least in half.
     ranks = (0.1, 0.3, 0.5, 0.7, 0.9) if len(columns) <= 12 else (0.25, 0.5, 0.75)
     for column in columns.tolist():
         conditions += _cuts(column, rows[:, column], bool(categorical[column]), ranks)
-    slices: list[Rule] = [[], *([each] for each in conditions[:FEATURE_SLICES])]
+    slices: list[Rule] = [[], *sides, *([each] for each in conditions[:FEATURE_SLICES])]
     nodes = [rule for rule in node_rules(tree).values() if rule]
     return slices + nodes + earlier, min(len(slices), PAIRED_SLICES)
 

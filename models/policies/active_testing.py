@@ -1,30 +1,31 @@
 """leafwatch's own policy, after Huang and Zhu (2011): buy a few labels and test for change."""
 
+import math
+from typing import Self
+
 import msgspec
 import numpy as np
 
 from leafwatch.models.answers import Answers
-from leafwatch.models.change.drift_map import onset
-from leafwatch.models.change.false_alarms import CONCEPT_SHARE, allowance
-from leafwatch.models.change.finding import Finding
+from leafwatch.models.change.false_alarms import CONCEPT_SHARE, Meter
 from leafwatch.models.change.labelled import Labelled
-from leafwatch.models.policies import suspicions
-from leafwatch.models.policies.episodes import FEWEST_ROWS, Change, Shift
+from leafwatch.models.policies.episodes import LOOK_BACK, Change, Shift
 from leafwatch.models.policies.parts import Method, Moment, Needs, Parts
+from leafwatch.models.policies.suspicions import Alertness, explore, map_out
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent, Incident, Window
 
-# Labels from an alarm to the new reference. Each further round takes twice as many, up to a limit.
-REPAIR_LABELS, REPAIR_WINDOWS = 120, 3
-MOST_DOUBLINGS = 4
-# Labels that must show no change before shifted traffic becomes the reference.
-CLEARING_LABELS = 300
-# A shift is called 01 after this many labels or windows.
-FIRST_LABELS, FIRST_WINDOWS = 30, 4
-# The test looks back over this many answers, which is far more than it remembers.
-LOOK_BACK = 500
+# Needs for audits and for learning, as multiples of the budget's rate.
+CALM, SHIFTED, REPAIRING = (0.43, 0.0), (0.55, 0.35), (0.7, 1.5)
+# Audits shrink to this when the learner has use for every label.
+TRICKLE = 0.2
 # The learner's gain from which labels are worth buying, and from which all of them are.
 GAINS = (0.1, 0.5)
+HUNGER_LABELS = 300
+# A shift may go on growing, so the test allows for it again after this many windows.
+SECOND_LOOKS = (4, 16)
+# A short history makes a cautious reference, which is refitted after this many quiet labels.
+GROWTH_LABELS = 300
 
 
 class ActiveTesting(Method, tag="leafwatch"):
@@ -32,21 +33,22 @@ class ActiveTesting(Method, tag="leafwatch"):
     change: Change | None = None
     # How much the learner has wanted labels in the long run, from 0 to 1.
     hunger: float = 0.0
-    # The position and time of the last answers, and the usual allowance of one.
-    weighed: tuple[float, float] | None = None
-    unit: float = 0.0
     # The position at which the last window began.
     window_start: float = 0.0
-    alertness: suspicions.Alertness = msgspec.field(default_factory=suspicions.Alertness)
+    meter: Meter = msgspec.field(default_factory=Meter)
+    alertness: Alertness = msgspec.field(default_factory=Alertness)
+
+    @classmethod
+    def start(cls, parts: Parts) -> Self:
+        return cls(hunger=_appetite(parts))
 
     def needs(self, parts: Parts) -> Needs:
-        audit, learning = 0.4, _appetite(parts)
-        if self._repairing:
-            audit, learning = 0.7, max(learning, 1.5 / (1 + self._repairing.round))
-        elif self.shift:
-            audit, learning = 0.55, max(learning, 0.35)
-        audit += (0.2 - audit) * self.hunger
-        return Needs(audit, learning, min(1.0, parts.baseline.test.level * CONCEPT_SHARE))
+        audit, learning = REPAIRING if self._repairing else SHIFTED if self.shift else CALM
+        return Needs(
+            audit + (TRICKLE - audit) * self.hunger,
+            max(learning, _appetite(parts)),
+            min(1.0, parts.baseline.test.level * CONCEPT_SHARE),
+        )
 
     def on_event(self, event: Window | Incident, parts: Parts, now: Moment) -> list[DriftEvent]:
         if event.tree != parts.baseline.tree.reference.tree:
@@ -56,6 +58,8 @@ class ActiveTesting(Method, tag="leafwatch"):
         for episode in filter(None, (self.shift, self.change)):
             episode.windows += 1
         self.window_start = parts.pool.position - event.records
+        if self.shift and self.shift.windows in SECOND_LOOKS:
+            self.shift.warn(parts)
         return self._advance(parts, now)
 
     def on_answers(self, answers: Answers, parts: Parts, now: Moment) -> list[DriftEvent]:
@@ -63,15 +67,15 @@ class ActiveTesting(Method, tag="leafwatch"):
         fresh = parts.baseline.add(Labelled.of_answers(answers))
         if not len(fresh):
             return []
-        test = parts.baseline.test
-        test.weigh(test.judge(fresh), self._allowance(len(fresh), parts, now))
-        self.hunger += (_appetite(parts) - self.hunger) * min(1, len(fresh) / 300)
+        self.hunger += (_appetite(parts) - self.hunger) * min(1, len(fresh) / HUNGER_LABELS)
         for episode in filter(None, (self.shift, self.change)):
             episode.labels += len(fresh)
-        if not self._repairing and test.level * CONCEPT_SHARE >= 1:
-            self._alarm(parts, now)
-        audits = int((~np.isnan(fresh.chances)).sum())
-        return self._advance(parts, now) + self._follow_up(audits, parts, now)
+        # The cost of a batch grows with the regions, so a flood of answers is taken in pieces.
+        pieces = [fresh.take(slice(i, i + LOOK_BACK)) for i in range(0, len(fresh), LOOK_BACK)]
+        allowed = self.meter.read(parts.pool.position, now.time, len(fresh), now.settings)
+        for piece in pieces:
+            suspicions = self._weigh(piece, allowed * len(piece) / len(fresh), parts, now)
+        return self._advance(parts, now) + suspicions
 
     def close_shift(self) -> None:
         self.shift = None
@@ -84,131 +88,66 @@ class ActiveTesting(Method, tag="leafwatch"):
         if len(baseline.recent) < count:
             answers = baseline.recent.take(slice(-LOOK_BACK, None))
             baseline.test.statistics[:] = 0
-            baseline.test.weigh(baseline.test.judge(answers), self.unit * len(answers))
+            if len(answers):
+                baseline.test.weigh(baseline.test.judge(answers), self.meter.unit * len(answers))
 
     @property
     def _repairing(self) -> Change | None:
         return self.change if self.change and self.change.settled_at is None else None
 
-    def _is_suspicious(self, parts: Parts) -> bool:
-        return parts.baseline.test.level > self.alertness.line > 0
-
-    def _allowance(self, labels: int, parts: Parts, now: Moment) -> float:
-        position, time = self.weighed or (0.0, now.time)
-        self.weighed = (parts.pool.position, max(time, now.time))
-        records, seconds = self.weighed[0] - position, self.weighed[1] - time
-        allowed = allowance(records, seconds, labels, now.settings)
-        self.unit += (allowed / labels - self.unit) * (min(1, labels / 100) if self.unit else 1)
-        return allowed
-
-    def _follow_up(self, audits: int, parts: Parts, now: Moment) -> list[DriftEvent]:
-        if not audits:
-            return []
+    def _weigh(
+        self, answers: Labelled, allowed: float, parts: Parts, now: Moment
+    ) -> list[DriftEvent]:
+        """Test the answers, raise the alarm if they call for it, and say where to ask next."""
+        test = parts.baseline.test
+        evidence, before = test.judge(answers), test.level + allowed
+        test.weigh(evidence, allowed)
+        if not self._repairing and test.level * CONCEPT_SHARE >= 1:
+            self.change = Change.found(parts.baseline, now.time, self.change, self.shift)
+        audits = int((~np.isnan(answers.chances)).sum())
+        # A hungry learner needs the labels more than a quicker verdict does.
+        eagerness = 1 - 0.75 * self.hunger
         if self._repairing:
-            return suspicions.map_out(parts.baseline.test, audits * (self.hunger < 0.5), now.time)
-        self.alertness.adjust(parts.baseline.test.level, audits, self.unit, self.hunger)
-        if self._is_suspicious(parts):
-            return suspicions.confirm(parts.baseline.test, 2 * audits, now.time)
-        return []
+            return [map_out(test, audits, now.time)] if audits and self.hunger < 0.5 else []
+        self.alertness.adjust(test, audits, self.meter.unit, eagerness)
+        surprise = eagerness * math.log((test.level + 1e-300) / (before + 1e-300))
+        return self.alertness.follow_up(test, evidence, surprise, audits, now.time)
 
     def _on_shift(self, incident: Incident, parts: Parts, now: Moment) -> list[DriftEvent]:
-        if incident.cause != "shift":
-            return []
         if incident.state == "closed":
             self.close_shift()
             return []
         self.shift = Shift(incident.id, self.window_start, features=incident.features)
-        change = self.change
-        if change and change.settled_at is not None and not change.shifted:
-            # A shift that builds up slowly is seen after the change that came with it.
-            lately = parts.pool.position - change.settled_at < change.settled_at - change.onset
-            self.change = change = change if lately else None
-        if change:
-            return [*change.verdicts(self.shift, parts, now, always=True)]
-        return suspicions.explore(parts.baseline.tree, parts.pool, now.time) * (self.hunger < 0.5)
-
-    def _alarm(self, parts: Parts, now: Moment) -> None:
-        test, answers = parts.baseline.test, parts.baseline.recent.take(slice(-LOOK_BACK, None))
-        began = float(answers.positions[onset(test, test.judge(answers))])
-        finding = Finding([], np.zeros(0), 0)
+        self.shift.warn(parts)
+        if self.change and not self.change.may_explain_a_shift(parts.pool.position):
+            self.change = None
         if self.change:
-            old = self.change
-            self.change = Change(old.id, began, finding, old.round + 1)
-            self.change.shifted, self.change.sign = (
-                old.shifted and bool(self.shift),
-                old.sign if self.shift else None,
-            )
-        else:
-            self.change = Change(f"change-{now.time:.0f}-{began:.0f}", began, finding)
+            return self.change.verdicts(self.shift, parts, now, always=True)
+        return [explore(parts.baseline.tree, parts.pool, now.time)] if self.hunger < 0.5 else []
 
     def _advance(self, parts: Parts, now: Moment) -> list[DriftEvent]:
         """Take whatever step the labels and windows so far allow."""
-        if change := self._repairing:
-            return self._repair(change, parts, now)
-        shift, baseline = self.shift, parts.baseline
-        if self.change and not shift and self.change.labels > 2 * _repair_labels(self.change):
-            self.change = None
-        if self._is_suspicious(parts):
-            return []
-        if shift and shift.labels >= CLEARING_LABELS:
-            return self._accept(shift, parts, now)
-        waited = shift and (shift.labels >= FIRST_LABELS or shift.windows >= FIRST_WINDOWS)
-        if shift and waited and not shift.told and not self.change:
-            return [shift.verdict(parts, now, "No rebuild. Buying more labels where traffic grew.")]
-        if len(baseline.recent) >= max(CLEARING_LABELS, len(baseline.known) / 2):
-            # A short history makes a cautious reference, and these labels showed no change.
-            baseline.renew(now.classes, now.settings)
-        return []
-
-    def _repair(self, change: Change, parts: Parts, now: Moment) -> list[DriftEvent]:
-        baseline = parts.baseline
-        done = change.labels >= _repair_labels(change) and change.windows >= REPAIR_WINDOWS
-        if change.labels < change.next_review and not done:
-            return []
-        answers = baseline.recent.take(baseline.recent.positions >= change.onset)
-        if not len(answers):
+        shift, change, baseline = self.shift, self.change, parts.baseline
+        if change and self._repairing:
+            if change.answers(baseline):
+                return change.repair(shift, parts, now)
             # Every answer that spoke for the change has been taken back.
             self.change = None
+        elif change and not shift and change.labels > 2 * change.patience:
+            self.change = None
+        if self.alertness.is_raised(baseline.test):
             return []
-        change.next_review = 2 * change.labels + 15
-        change.finding = Finding.of(
-            baseline.test, answers.take(slice(-LOOK_BACK, None)), changed=True
-        )
-        if stale := change.finding.stale:
-            parts.forget(
-                change.onset, lambda rows: baseline.meeting(stale, rows), "the concept changed"
-            )
-        if change.told is None:
-            parts.audits.keep(parts.audits.positions >= change.onset)
-        if done:
-            change.settled_at = parts.pool.position
-        verdicts = change.verdicts(self.shift, parts, now, always=done and not change.round)
-        if done:
-            change.labels = 0
-            baseline.discard(change.onset, stale)
-            # An open shift keeps its tree until labels have cleared it.
-            baseline.renew(now.classes, now.settings, None if self.shift else baseline.usual)
-            if self.shift:
-                self.shift.labels = 0
-        return [*verdicts]
-
-    def _accept(self, shift: Shift, parts: Parts, now: Moment) -> list[DriftEvent]:
-        if len(traffic := parts.pool.since(shift.since)) < FEWEST_ROWS:
-            return []
-        action = "No rebuild. Folded the labels in, and took this traffic as the new reference."
-        verdicts: list[DriftEvent] = [] if self.change else [shift.verdict(parts, now, action)]
-        parts.baseline.renew(now.classes, now.settings, traffic)
-        self.shift = None
-        return verdicts
-
-    @classmethod
-    def start(cls, parts: Parts) -> "ActiveTesting":
-        return cls(hunger=_appetite(parts))
+        if shift and shift.is_cleared(parts.pool):
+            self.shift = None
+            return shift.accept(parts, now, tell=not self.change)
+        if shift and shift.is_due and not self.change:
+            return [shift.verdict(parts, now, "No rebuild. Buying more labels while it lasts.")]
+        if len(baseline.recent) >= max(GROWTH_LABELS, len(baseline.known) / 2):
+            baseline.renew(now.classes, now.settings)
+            if shift:
+                shift.warn(parts)
+        return []
 
 
 def _appetite(parts: Parts) -> float:
     return float(np.interp(parts.learner.gain, GAINS, (0, 1)))
-
-
-def _repair_labels(change: Change) -> int:
-    return REPAIR_LABELS << min(change.round, MOST_DOUBLINGS)

@@ -4,8 +4,9 @@ import msgspec
 import numpy as np
 
 from leafwatch.models.answers import Answers
-from leafwatch.models.change.concept_test import FLIPS, TOLERANCE, likelihood_ratios
-from leafwatch.models.change.false_alarms import allowance
+from leafwatch.models.change.caution import TOLERANCE
+from leafwatch.models.change.concept_test import FLIPS, likelihood_ratios
+from leafwatch.models.change.false_alarms import Meter
 from leafwatch.models.policies.parts import Method, Moment, Needs, Parts
 from leafwatch.models.policies.passive import everywhere
 from leafwatch.models.policies.plain_verdict import plain_verdict
@@ -22,7 +23,7 @@ class Direct(Method, tag="direct"):
     statistics: Array = msgspec.field(default_factory=lambda: np.zeros(len(FLIPS)))
     wrong: list[bool] = msgspec.field(default_factory=list)
     positions: list[float] = msgspec.field(default_factory=list)
-    weighed: tuple[float, float] | None = None
+    meter: Meter = msgspec.field(default_factory=Meter)
     shifted: bool = False
 
     def needs(self, parts: Parts) -> Needs:
@@ -38,36 +39,28 @@ class Direct(Method, tag="direct"):
 
     def on_answers(self, answers: Answers, parts: Parts, now: Moment) -> list[DriftEvent]:
         parts.learner.learn(answers)
-        model = parts.baseline.test.model
-        if self.weighed is None:
+        asked, model = answers.asked, parts.baseline.test.model
+        if not (count := int(asked.sum())):
+            return []
+        if self.meter.time is None:
             self.expected = float(model.opinion(parts.baseline.usual).error.mean())
-        position, time = self.weighed or (0.0, now.time)
-        self.weighed = (parts.pool.position, max(time, now.time))
-        wrong = (answers.examples.decisions != answers.labels)[answers.asked].tolist()
-        self.wrong = (self.wrong + wrong)[-KEPT:]
-        self.positions = [*self.positions, *answers.examples.positions[answers.asked].tolist()][
-            -KEPT:
-        ]
-        if self.expected is None:
+        allowed = self.meter.read(parts.pool.position, now.time, count, now.settings)
+        self.wrong += (answers.examples.decisions != answers.labels)[asked].tolist()
+        self.positions += answers.examples.positions[asked].tolist()
+        del self.wrong[:-KEPT], self.positions[:-KEPT]
+        if (expected := self.expected) is None:
             self.expected = float(np.mean(self.wrong)) if len(self.wrong) >= WARM_UP else None
             return []
-        allowed = allowance(
-            self.weighed[0] - position, self.weighed[1] - time, len(wrong), now.settings
-        )
-        errors, expected = np.array(self.wrong), self.expected
-        ratios = likelihood_ratios(
-            errors[:, None], np.array(expected + TOLERANCE), FLIPS, model.guessing
-        )
-        for each in ratios[len(ratios) - min(len(wrong), KEPT) :]:
-            self.statistics = np.minimum((self.statistics + allowed / len(wrong)) * each, 1e100)
+        wrong, error = np.array(self.wrong), np.array(expected + TOLERANCE)
+        ratios = likelihood_ratios(wrong[:, None], error, FLIPS, model.guessing)
+        for each in ratios[-count:]:
+            self.statistics = np.minimum((self.statistics + allowed / count) * each, 1e100)
         if self.statistics.mean() < 1:
             return []
         onset = int(np.log(ratios[::-1, self.statistics.argmax()]).cumsum()[::-1].argmax())
         parts.forget(self.positions[onset], everywhere, "the error rate rose")
         self.expected, self.statistics, self.wrong, self.positions = None, 0 * FLIPS, [], []
-        action = "Discounted all older labels and rebuilt the model."
+        action = "Discounted all older labels, and rebuilt the model."
         return [
-            plain_verdict(
-                "11" if self.shifted else "10", errors[onset:], expected, now.time, action
-            )
+            plain_verdict("11" if self.shifted else "10", wrong[onset:], expected, now.time, action)
         ]

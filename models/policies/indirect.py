@@ -23,7 +23,12 @@ class Indirect(Chunked, tag="indirect"):
 
     def on_event(self, event: Window | Incident, parts: Parts, now: Moment) -> list[DriftEvent]:
         current = event.tree == parts.baseline.tree.reference.tree
-        if isinstance(event, Incident) and current and event.state != "closed" and not self.alarm:
+        if (
+            isinstance(event, Incident)
+            and current
+            and event.state != "closed"
+            and self.alarm is None
+        ):
             self.alarm, self.waiting = parts.pool.position, []
         return []
 

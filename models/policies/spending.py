@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import msgspec
 
-from leafwatch.models.learner.choice import Chooser
+from leafwatch.models.learner.choice import RESERVE, Chooser
 from leafwatch.models.picks import Pick
 from leafwatch.models.policies.auditor import Auditor
 from leafwatch.schemas.candidates import Candidates
@@ -17,6 +17,7 @@ FIRST_NEEDS = {"leafwatch": (0.25, 0.75), "static": (0.0, 0.0), "indirect": (0.0
 # Follow-ups come at most this many times as fast as the budget, so that they are not neighbours.
 FOLLOW_UP_PACE = 4
 MOST_FOLLOW_UPS = 12
+MOST_BORROWED = 30
 
 
 class Spending(msgspec.Struct):
@@ -52,7 +53,7 @@ class Spending(msgspec.Struct):
         wanted = audit_need * earned - repaid
         # What could not be bought in time lapses: it was a need of those records.
         self.audits = min(self.audits, 2.0) + wanted
-        self.learning = min(self.learning, 2.0) + learning_need * earned
+        self.learning = min(self.learning, RESERVE) + learning_need * earned
 
         audits = min(int(self.audits), available)
         follow_ups = min(self.follow_ups, math.ceil(FOLLOW_UP_PACE * earned), available - audits)
@@ -61,7 +62,7 @@ class Spending(msgspec.Struct):
             picks = self.auditor.pick(candidates, audits, wanted, follow_ups, taken, settings)
             self.audits -= audits
             self.follow_ups -= follow_ups
-            self.borrowed = min(MOST_FOLLOW_UPS, self.borrowed + follow_ups)
+            self.borrowed = min(MOST_BORROWED, self.borrowed + follow_ups)
 
         if settings.policy == "leafwatch":
             self.chooser.offer(candidates)
