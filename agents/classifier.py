@@ -12,7 +12,7 @@ from leafwatch.agents.batches import as_batch
 from leafwatch.agents.formats import Converted
 from leafwatch.agents.kafka.commits import AtLeastOnce, ExactlyOnce
 from leafwatch.agents.kafka.log import origin_of
-from leafwatch.agents.kafka.share import Share
+from leafwatch.agents.kafka.share import BATCH, Share
 from leafwatch.agents.model_follower import ModelFollower
 from leafwatch.agents.model_store import no_model
 from leafwatch.agents.shell import Process, Shell
@@ -49,7 +49,9 @@ class ClassifierShell(Shell[Records]):
             gc.freeze()
         self.set_status("active")
         self._membership.keep_up(model)
-        return self._membership.share.poll()
+        records = self._membership.share.poll()
+        self.note_pace(behind=sum(map(len, records.values())) >= BATCH)
+        return records
 
     def handle(self, work: Records) -> None:
         assert self._membership

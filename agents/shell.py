@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ Work = TypeVar("Work")
 Result = TypeVar("Result")
 
 RETRY_SECONDS = 1
+BEHIND_SECONDS = 30
 
 
 @dataclass
@@ -52,6 +54,7 @@ class Shell(ABC, Generic[Work]):
         self._thread = ThreadPoolExecutor(1, f"leafwatch-{name}")
         self._converter = Converter(self.settings)
         self._status: Status | None = None
+        self._kept_up, self._is_late = time.monotonic(), False
         self.set_status("starting")
 
     @abstractmethod
@@ -86,8 +89,24 @@ class Shell(ABC, Generic[Work]):
 
     def set_status(self, status: Status) -> None:
         if status != self._status:
-            self._status = status
+            self._status, self._kept_up = status, time.monotonic()
             self.observer.status(self.name, status)
+
+    def note_pace(self, behind: bool) -> None:
+        """Log a lasting backlog, and its end. The backlog itself waits in Kafka, not in memory."""
+        now = time.monotonic()
+        if not behind:
+            if self._is_late:
+                logger.info("The %s has caught up", self.name)
+            self._kept_up, self._is_late = now, False
+        elif not self._is_late and now - self._kept_up > BEHIND_SECONDS:
+            self._is_late = True
+            logger.warning(
+                "The %s has been behind for %d s. Its input waits in Kafka, for as long as the "
+                "topic keeps it. If this lasts, give it more CPU, or classifiers more copies.",
+                self.name,
+                BEHIND_SECONDS,
+            )
 
     def to_json(self, values: list[bytes | None]) -> Converted:
         """Convert records, waiting out an outage of the schema registry."""

@@ -55,6 +55,7 @@ class SingleShell(Shell[Inputs]):
         started, inbox = time.monotonic(), self._term.inbox
         self.process.stopping.wait(POLL_SECONDS / 100 if inbox.backlog else POLL_SECONDS)
         messages, complete = inbox.poll()
+        self.note_pace(behind=inbox.backlog)
         # After an outage or a pause of this process, the inputs have yet to arrive.
         unbroken = self.process.reachable and time.monotonic() - started < 10 * POLL_SECONDS
         inputs = Inputs(messages, complete and unbroken)

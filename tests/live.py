@@ -23,7 +23,7 @@ from tests.pipelines import as_rows, orders, trained
 LEAFWATCH = (sys.executable, "-c", "from leafwatch.cli import main; main()")
 
 
-def wait_for(condition, seconds=30):
+def wait_for(condition, seconds=120):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from leafwatch.agents import shell
 from leafwatch.agents.app import running
 from leafwatch.agents.batches import believable
 from leafwatch.agents.formats import Converter, RegistryUnavailable
@@ -103,6 +104,16 @@ def test_a_classifier_that_fails_commits_nothing_that_it_has_not_published(live,
             wait_for(stopped.is_set)
     with running(live.settings, ["classifier"]):
         assert len(live.expect("predictions", 10)) == 10
+
+
+def test_a_slow_classifier_says_that_it_is_behind_and_then_catches_up(live, monkeypatch, caplog):
+    caplog.set_level("INFO", "leafwatch")
+    monkeypatch.setattr(shell, "BEHIND_SECONDS", 0)
+    live.send([RECORD] * 10_000)
+    with running(live.settings, ["classifier"]):
+        wait_for(lambda: "has caught up" in caplog.text)
+        assert len(live.expect("predictions", 10_000)) == 10_000
+    assert "classifier has been behind" in caplog.text
 
 
 def test_a_registry_outage_pauses_and_makes_no_dead_letters(live, monkeypatch):

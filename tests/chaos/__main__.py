@@ -1,6 +1,7 @@
 """A seeded chaos run on three real brokers. It fails if any promise was broken."""
 
 import argparse
+import json
 import shutil
 import signal
 import sys
@@ -43,6 +44,9 @@ broken = broken_promises(topics, BUDGET, options.exactly_once)
 for promise, count in broken.items():
     print(f"BROKEN: {promise} ({count:,})")
 if broken:
+    for role in ("drift", "histograms"):
+        lines = (json.dumps([each.time, each.value]) + "\n" for each in topics[role])
+        (folder / f"{role}.jsonl").write_text("".join(lines))
     sys.exit(1)
 print("Every promise was kept.")
 shutil.rmtree(folder)

@@ -65,7 +65,7 @@ class Faults:
             case ["kill", "leader"]:
                 return self._kill_leader()
             case ["kill", "cluster"]:
-                return self._restart(range(self.cluster.size))
+                return self._kill_cluster()
             case ["add", "partition"]:
                 return self.until(self._add_partition)
             case ["add", "classifier"]:
@@ -117,17 +117,18 @@ class Faults:
         self.until(self._all_in_sync)
         role = self.random.choice(["records", "predictions", "state", "labels", "models"])
         leader = self.random.choice(self.until(lambda: self._partitions(role))).leader
-        return f"{self._restart([leader], seconds=12)}, a leader of {role}"
+        self.cluster.kill(leader)
+        self.until(lambda: all(each.leader not in (leader, -1) for each in self._partitions(role)))
+        self.cluster.start(leader)
+        return f"broker {leader}, a leader of {role}"
 
-    def _restart(self, nodes, seconds=1):
-        for node in nodes:
-            self.cluster.kill(node)
-        # The controller gives a broker's partitions to others after 9 s of silence.
-        self.wait(seconds)
-        for node in nodes:
-            self.cluster.start(node)
+    def _kill_cluster(self):
         self.until(self._all_in_sync)
-        return f"brokers {list(nodes)}"
+        for step in (self.cluster.kill, self.cluster.start):
+            for node in range(self.cluster.size):
+                step(node)
+        self.until(self._all_in_sync)
+        return "all brokers"
 
     def _all_in_sync(self):
         cluster = self.admin.list_topics(timeout=3)

@@ -53,12 +53,16 @@ class Workers:
         worker.wake_at = time.monotonic() + seconds
 
     def tend(self):
-        """Wake those that are due. No worker may end by itself."""
-        for worker in self.live.values():
+        """Wake those that are due. None may end by itself, unless it started in an outage."""
+        for worker in list(self.live.values()):
             if worker.process.poll() is not None:
                 log = (self.folder / f"{worker.name}.log").read_text()
-                raise AssertionError(f"{worker.name} ended by itself:\n{log[-3000:]}")
-            if worker.wake_at is not None and time.monotonic() >= worker.wake_at:
+                had_started = "is active" in log or "Classifying" in log
+                if had_started or "Check that the brokers are up" not in log:
+                    raise AssertionError(f"{worker.name} ended by itself:\n{log[-3000:]}")
+                del self.live[worker.name]
+                self.start(*worker.agents)
+            elif worker.wake_at is not None and time.monotonic() >= worker.wake_at:
                 worker.process.send_signal(signal.SIGCONT)
                 worker.wake_at = None
 
