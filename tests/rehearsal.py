@@ -98,7 +98,7 @@ def scenario_baseline(family, history, seed):
 
 def policy_of(baseline, method=None, gain=0.0):
     parts = Parts(IdleLearner(gain), copy.deepcopy(baseline), Pool.empty(baseline.usual.shape[1]))
-    return Policy(method or ActiveTesting.start(parts), parts)
+    return Policy(method or ActiveTesting(), parts)
 
 
 def window_of(tree, rows, start=0.0, seconds=10.0, decisions=None, classes=("a",), **changes):

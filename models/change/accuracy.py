@@ -8,6 +8,7 @@ import numpy as np
 from leafwatch.models.answers import Answers
 from leafwatch.models.change.leaf_tree import LeafTree
 from leafwatch.models.change.pool import Pool, confidences
+from leafwatch.models.change.unrest import Unrest
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import Interval, Watched, Window
 
@@ -20,10 +21,11 @@ Z = 1.96
 # Windows come without end, so one model is called better only far beyond chance.
 Z_BETTER = 3.0
 OWN, WATCHED = 0, 1
+_COLUMNS = ("serials", "positions", "chances", "right", "confidences")
 
 
 class Audits(msgspec.Struct):
-    """The newest audits. The last two arrays have a column for each model."""
+    """The newest audits. `right` and `confidences` have a column for each model."""
 
     serials: Array = msgspec.field(default_factory=lambda: np.zeros(0, np.int64))
     positions: Array = msgspec.field(default_factory=lambda: np.zeros(0))
@@ -31,21 +33,22 @@ class Audits(msgspec.Struct):
     # 1 if right, 0 if wrong, NaN if that model said nothing.
     right: Array = msgspec.field(default_factory=lambda: np.zeros((0, 2)))
     confidences: Array = msgspec.field(default_factory=lambda: np.zeros((0, 2)))
+    unrest: Unrest = msgspec.field(default_factory=Unrest)
 
     def add(self, answers: Answers) -> None:
-        audited = answers.asked & ~np.isnan(answers.chances)
-        if not audited.any():
-            return
         seen = answers.examples
+        self.unrest.add(((seen.decisions == answers.labels) - confidences(seen))[answers.asked])
+        if not (audited := answers.asked & ~np.isnan(answers.chances)).any():
+            return
         said = np.column_stack([seen.decisions, seen.watched])
         right = np.where(said < 0, np.nan, said == answers.labels[:, None])
         sure = np.column_stack([confidences(seen), seen.watched_confidence])
         new = (answers.serials, seen.positions, answers.chances, right, sure)
-        for name, column in zip(self.__struct_fields__, new, strict=True):
+        for name, column in zip(_COLUMNS, new, strict=True):
             setattr(self, name, np.concatenate([getattr(self, name), column[audited]])[-KEPT:])
 
     def keep(self, chosen: Array) -> None:
-        for name in self.__struct_fields__:
+        for name in _COLUMNS:
             setattr(self, name, getattr(self, name)[chosen])
 
     def retract(self, serials: Array) -> None:
@@ -55,7 +58,7 @@ class Audits(msgspec.Struct):
         self, window: Window, pool: Pool, tree: LeafTree
     ) -> tuple[Interval | None, Watched | None]:
         """The accuracy of the served model in `window`, and of the watched one."""
-        unrest = 0.0
+        unrest = self.unrest.close(window)
         if not len(self.serials) or not pool.added:
             return None, None
         slots = pool.newest(max(window.records, 200))
@@ -101,9 +104,9 @@ class Audits(msgspec.Struct):
         # The window's own accuracy varies too, like one more sample.
         centre, reach = _wilson(measured, 1 / (1 / audits + 1 / window.records))
         reach = math.hypot(reach, Z * unrest)
-        return Interval(
-            best, max(0.0, min(best, centre - reach)), min(1.0, max(best, centre + reach))
-        )
+        low, high = max(0.0, min(best, centre - reach)), min(1.0, max(best, centre + reach))
+        # With hardly an error among the audits, a window without any is quite possible.
+        return Interval(best, low, 1.0 if audits * (1 - measured) < 1.5 else high)
 
     def _compare(self, watched: Interval, weights: Array) -> Watched:
         both = ~np.isnan(self.right[:, WATCHED])

@@ -61,5 +61,6 @@ def tolerance(held_out: HeldOut, stretches: Array, answered: Array) -> float:
     surprises, counts = held_out.wrong - held_out.error, np.bincount(stretches)
     means = np.bincount(stretches, surprises) / counts
     swing = np.average(means**2 - 2 * surprises.var() / counts, weights=counts)
-    lately = surprises[answered][-LATELY:].sum() / (min(answered.sum(), LATELY) + 10)
+    newest = surprises[answered][-LATELY:]
+    lately = (newest.sum() - np.sqrt(newest @ newest)) / (len(newest) + 1)
     return float(TOLERANCE + np.sqrt(max(swing, 0)) + max(lately, 0))

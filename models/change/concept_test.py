@@ -16,7 +16,7 @@ from leafwatch.models.change.labelled import Labelled
 from leafwatch.models.change.reference_fit import Fitted
 from leafwatch.models.change.reference_model import ReferenceModel
 from leafwatch.models.change.regions import Regions, cut_slices
-from leafwatch.models.change.rules import Rule
+from leafwatch.models.change.rules import Rule, Rules
 from leafwatch.models.change.trees import Trees
 from leafwatch.schemas.arrays import Array
 
@@ -80,6 +80,7 @@ class ConceptTest(msgspec.Struct):
             changed = regions.second >= len(slices) - len(earlier)
             doubt = changed * Caution.of(regions, held_out, answered * 1.0).doubt
             caution = caution.at_least(Caution(doubt, np.minimum(doubt, UNSETTLED)))
+            answered &= ~Rules.of(earlier).met(opinion.rows).any(1)
         slack = tolerance(held_out, fitted.stretches, answered)
         return cls(fitted.model, regions, held_out, slack, caution, prior, np.zeros(prior.shape))
 

@@ -107,7 +107,7 @@ def _sharpen(rule: Rule, test: ConceptTest, rows: Array, gains: Array) -> Rule:
             rule = _move(rule, index, rows, gains)
         for condition in list(rule):
             shorter = [each for each in rule if each is not condition]
-            rule = shorter if score(shorter) > score(rule) - 1 else rule
+            rule = shorter if score(shorter) > score(rule) - PROOF / 2 else rule
         narrowed = ((slices & meets(rule, rows)[:, None]).T @ gains).max(1) * single
         if narrowed.max() > max(score(rule), 0) + PROOF + 1:
             rule = tidy(rule + test.regions.slices[narrowed.argmax()])

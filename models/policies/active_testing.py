@@ -1,7 +1,6 @@
 """leafwatch's own policy, after Huang and Zhu (2011): buy a few labels and test for change."""
 
 import math
-from typing import Self
 
 import msgspec
 import numpy as np
@@ -32,15 +31,11 @@ class ActiveTesting(Method, tag="leafwatch"):
     shift: Shift | None = None
     change: Change | None = None
     # How much the learner has wanted labels in the long run, from 0 to 1.
-    hunger: float = 0.0
+    hunger: float = 1.0
     # The position at which the last window began.
     window_start: float = 0.0
     meter: Meter = msgspec.field(default_factory=Meter)
     alertness: Alertness = msgspec.field(default_factory=Alertness)
-
-    @classmethod
-    def start(cls, parts: Parts) -> Self:
-        return cls(hunger=_appetite(parts))
 
     def needs(self, parts: Parts) -> Needs:
         audit, learning = REPAIRING if self._repairing else SHIFTED if self.shift else CALM
@@ -53,6 +48,7 @@ class ActiveTesting(Method, tag="leafwatch"):
     def on_event(self, event: Window | Incident, parts: Parts, now: Moment) -> list[DriftEvent]:
         if event.tree != parts.baseline.tree.reference.tree:
             return []
+        self._update_hunger(parts, 0)
         if isinstance(event, Incident):
             return self._on_shift(event, parts, now)
         for episode in filter(None, (self.shift, self.change)):
@@ -67,7 +63,7 @@ class ActiveTesting(Method, tag="leafwatch"):
         fresh = parts.baseline.add(Labelled.of_answers(answers))
         if not len(fresh):
             return []
-        self.hunger += (_appetite(parts) - self.hunger) * min(1, len(fresh) / HUNGER_LABELS)
+        self._update_hunger(parts, len(fresh))
         for episode in filter(None, (self.shift, self.change)):
             episode.labels += len(fresh)
         # The cost of a batch grows with the regions, so a flood of answers is taken in pieces.
@@ -95,6 +91,11 @@ class ActiveTesting(Method, tag="leafwatch"):
     def _repairing(self) -> Change | None:
         return self.change if self.change and self.change.settled_at is None else None
 
+    def _update_hunger(self, parts: Parts, labels: int) -> None:
+        # Until the first answers, the learner's view of the history is all there is.
+        step = 1 if self.meter.time is None else min(1, labels / HUNGER_LABELS)
+        self.hunger += (_appetite(parts) - self.hunger) * step
+
     def _weigh(
         self, answers: Labelled, allowed: float, parts: Parts, now: Moment
     ) -> list[DriftEvent]:
@@ -121,6 +122,9 @@ class ActiveTesting(Method, tag="leafwatch"):
         self.shift.warn(parts)
         if self.change and not self.change.may_explain_a_shift(parts.pool.position):
             self.change = None
+        if repairing := self._repairing:
+            repairing.next_review = 0
+            return self._advance(parts, now)
         if self.change:
             return self.change.verdicts(self.shift, parts, now, always=True)
         return [explore(parts.baseline.tree, parts.pool, now.time)] if self.hunger < 0.5 else []

@@ -120,10 +120,11 @@ class Change(msgspec.Struct):
         self.finding = Finding.of(baseline.test, self.answers(baseline), changed=True)
         if stale := self.finding.stale:
             parts.forget(self.onset, baseline.meeting(stale), "the concept changed")
+        news = shift is not None and not shift.told
         if not done:
-            return self.verdicts(shift, parts, now)
+            return self.verdicts(shift, parts, now, always=news)
         self.settled_at, self.labels = parts.pool.position, 0
-        verdicts = self.verdicts(shift, parts, now, always=not self.round)
+        verdicts = self.verdicts(shift, parts, now, always=news or not self.round)
         baseline.revise(self.onset, stale)
         # An open shift keeps its tree until further labels have cleared it.
         baseline.renew(now.classes, now.settings, None if shift else baseline.usual)

@@ -115,7 +115,7 @@ def start_policy(
         rebuild="trained",
     )
     methods: dict[str, AnyMethod] = {
-        "leafwatch": ActiveTesting.start(parts),
+        "leafwatch": ActiveTesting(),
         "static": Static(),
         "passive": Passive(),
         "indirect": Indirect(),
