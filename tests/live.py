@@ -8,7 +8,10 @@ import sys
 import time
 from collections import Counter, defaultdict
 
+from confluent_kafka import OFFSET_END, TopicPartition
+
 from leafwatch.agents.committer import read_checkpoint
+from leafwatch.agents.kafka.cluster import connect
 from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.kafka.outbox import Outbox
 from leafwatch.agents.model_store import ModelStore
@@ -82,6 +85,14 @@ class Live:
     def expect(self, role, count):
         """All of a topic's messages, once there are at least `count`."""
         return wait_for(lambda: len(found := self.read(role)) >= count and found)
+
+    def expire(self, role, before=OFFSET_END):
+        """Delete messages as retention would."""
+        admin = connect(self.settings)
+        for deletion in admin.delete_records(
+            [TopicPartition(self.names[role], 0, before)]
+        ).values():
+            deletion.result()
 
     def cards(self):
         with Log(self.settings) as log:

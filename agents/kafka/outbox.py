@@ -1,5 +1,6 @@
 """Publishing, with every failure to deliver noticed."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -45,6 +46,9 @@ class Outbox:
 
         self._delivered = delivered
         self.producer = new_producer(settings, {"on_delivery": delivered} | tuning)
+        # Unless it is connected when it first asks for its id, it asks again only after 0.5 s.
+        with contextlib.suppress(KafkaException):
+            self.producer.list_topics(self.names["models"], timeout=1)
 
     def __enter__(self) -> Self:
         return self

@@ -43,6 +43,8 @@ class Share:
         tuning = {
             "partition.assignment.strategy": strategy,
             "fetch.wait.max.ms": 100,
+            # Records that expired unread must not be passed over in silence.
+            "auto.offset.reset": "error",
             "on_commit": self._after_commit,
         }
         strategy = str(settings.kafka.get("partition.assignment.strategy", strategy))

@@ -34,7 +34,8 @@ class Tail:
         self.positions: dict[int, int] = {}
         self._log = log
         self._at_end: set[int] = set()
-        self._consumer = new_consumer(log.settings, tuning={"enable.partition.eof": True})
+        tuning = {"enable.partition.eof": True, "auto.offset.reset": "error"}
+        self._consumer = new_consumer(log.settings, tuning=tuning)
         self._assign_new(offsets or {}, from_end)
 
     def __enter__(self) -> Self:
@@ -60,6 +61,9 @@ class Tail:
             elif error.code() == KafkaError._PARTITION_EOF:
                 self.positions[partition] = offset or 0
                 self._at_end.add(partition)
+            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                self._consumer.incremental_unassign([TopicPartition(self.topic, partition)])
+                self._assign_new({partition: self.positions.pop(partition)}, from_end=False)
             else:
                 report(error)
         return messages
@@ -122,6 +126,6 @@ def resume_at(topic: str, partition: int, saved: int, low: int, high: int) -> in
 
 def report(error: KafkaError) -> None:
     """Log an error that a consumer met and will get over by itself. Raise any other."""
-    if error.fatal() or error.code() in REMEDIES:
+    if error.fatal() or error.code() in (*REMEDIES, KafkaError._AUTO_OFFSET_RESET):
         raise KafkaException(error)
     logger.warning("Kafka: %s", error.str())

@@ -116,6 +116,19 @@ def test_a_slow_classifier_says_that_it_is_behind_and_then_catches_up(live, monk
     assert "classifier has been behind" in caplog.text
 
 
+def test_records_that_expire_before_they_are_read_are_logged(live, monkeypatch, caplog):
+    one_at_a_time = {"queued.min.messages": 1, "max.partition.fetch.bytes": 1}
+    live = Live(live.settings, kafka=one_at_a_time | {"batch.num.messages": 1})
+    live.send([RECORD] * 200)
+    convert = Converter.to_json
+    monkeypatch.setattr(
+        Converter, "to_json", lambda *given: live.expire("records", 199) or convert(*given)
+    )
+    with running(live.settings, ["classifier"]):
+        wait_for(lambda: any(each["id"].endswith(":199") for each in live.read("predictions")))
+    assert "Offset out of range" in caplog.text
+
+
 def test_a_registry_outage_pauses_and_makes_no_dead_letters(live, monkeypatch):
     convert, calls = Converter.to_json, []
 

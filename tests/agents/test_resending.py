@@ -1,8 +1,6 @@
 from click.testing import CliRunner
-from confluent_kafka import TopicPartition
 
 from leafwatch.agents.app import running
-from leafwatch.agents.kafka.cluster import connect
 from leafwatch.agents.resending import resend
 from leafwatch.cli import main
 from leafwatch.models.records import RecordReader
@@ -38,9 +36,7 @@ def test_a_flood_of_dead_letters_is_an_incident_and_can_be_sent_again_after_the_
 def test_a_record_that_has_expired_is_resent_from_its_letter_and_only_once(live):
     topic = live.names["records"]
     live.send([b"first", b"second"])
-    admin = connect(live.settings)
-    for deletion in admin.delete_records([TopicPartition(topic, 0, 2)]).values():
-        deletion.result()
+    live.expire("records")
     kept, withheld = DeadLetter(f"{topic}:0:0", "", b"first"), DeadLetter(f"{topic}:0:1", "", None)
     live.publish(kept, kept, withheld, DeadLetter(f"{live.names['labels']}:0:0", "", b"label"))
     live.send([b"junk"], "dead-letters")

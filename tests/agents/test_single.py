@@ -3,11 +3,9 @@ import json
 
 import numpy as np
 import pytest
-from confluent_kafka import OFFSET_END, TopicPartition
 
 from leafwatch.agents import term
 from leafwatch.agents.app import running
-from leafwatch.agents.kafka.cluster import connect
 from leafwatch.agents.kafka.embedded import embedded_broker
 from leafwatch.models.sampler import Sampler
 from leafwatch.models.trainer import Trainer
@@ -63,10 +61,8 @@ def test_answers_and_open_queries_outlive_their_topics(live):
     with running(live.settings, ["trainer"], witness):
         wait_for(lambda: witness.ticks["trainer"])
     still_open = live.read("queries")[len(answered) :]
-    admin = connect(live.settings)
-    expired = [TopicPartition(live.names[role], 0, OFFSET_END) for role in ("labels", "queries")]
-    for deletion in admin.delete_records(expired).values():
-        deletion.result()
+    live.expire("labels")
+    live.expire("queries")
     assert not live.read("labels")
 
     live.answer(still_open)

@@ -7,6 +7,7 @@ import time
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient, NewPartitions
 
+from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.topics import AGENTS
 from tests.chaos.workers import SESSION_SECONDS
 
@@ -34,13 +35,10 @@ class Faults:
     def __init__(self, cluster, workers, pipeline, seed):
         self.cluster, self.workers, self.pipeline = cluster, workers, pipeline
         self.random = random.Random(seed)
-        self.admin = AdminClient(
-            {
-                "bootstrap.servers": cluster.bootstrap,
-                "log_level": 0,
-                "reconnect.backoff.max.ms": 500,
-            }
-        )
+        self._connect()
+
+    def _connect(self):
+        self.admin = AdminClient({"bootstrap.servers": self.cluster.bootstrap, "log_level": 0})
 
     def wait(self, seconds):
         deadline = time.monotonic() + seconds
@@ -54,8 +52,9 @@ class Faults:
             try:
                 if value := condition():
                     return value
-            except KafkaException:
-                pass
+            except (KafkaException, LeafwatchError):
+                # An admin client keeps asking a group's old coordinator.
+                self._connect()
             time.sleep(0.2)
         raise AssertionError(f"the pipeline did not recover within {seconds} s")
 

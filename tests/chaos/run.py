@@ -18,7 +18,7 @@ from tests.chaos.faults import Faults
 from tests.chaos.traffic import COUNTRIES, Traffic
 from tests.chaos.workers import Workers
 from tests.live import LEAFWATCH, Live
-from tests.pipelines import as_rows, orders
+from tests.pipelines import as_rows, batch_of, classifier_of, orders
 
 BUDGET = 0.005
 WINDOW_SECONDS, IDLE_SECONDS = 2, 3
@@ -81,8 +81,11 @@ def _train(live, seed):
     history, labels = orders(3_000, seed)
     for row, record in enumerate(history):
         record["country"] = COUNTRIES[row % len(COUNTRIES)]
-    history = read_history([as_rows(history, labels)], live.settings)
-    publish_trainer(live.settings, lambda version: Trainer.start(history, live.settings, version))
+    rows = as_rows(history, labels)
+    history = read_history([rows], live.settings)
+    model = publish_trainer(live.settings, lambda v: Trainer.start(history, live.settings, v))
+    # Compiled here once, and not by every worker at the same time.
+    classifier_of(model).classify(batch_of(rows.values))
 
 
 def _settle(live, faults, traffic):

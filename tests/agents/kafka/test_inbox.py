@@ -80,3 +80,13 @@ def test_a_topic_that_was_made_again_is_read_from_its_start(live, caplog):
     with inbox_of(live, {live.names["labels"]: {0: 500}}) as inbox:
         assert drain(inbox, 1) == [b"only"]
     assert "around offset 500" in caplog.text
+
+
+def test_inputs_that_expire_before_they_are_read_are_logged(live, caplog):
+    one_at_a_time = {"queued.min.messages": 1, "max.partition.fetch.bytes": 1}
+    live = Live(live.settings, kafka=one_at_a_time | {"batch.num.messages": 1})
+    live.send([b"early"] * 99 + [b"last"], "labels")
+    with inbox_of(live) as inbox:
+        live.expire("labels", 99)
+        wait_for(lambda: b"last" in drain(inbox, 1))
+    assert "expired before they were read. Resuming at 99" in caplog.text
