@@ -38,7 +38,7 @@ class Intake(msgspec.Struct):
     def is_full(self) -> bool:
         return len(self.waiting) >= _WAITING_LABELS
 
-    def join(self, now: float, from_record: Callable[[Label], Entry], keep_bytes: bool) -> Changes:
+    def join(self, now: float, from_record: Callable[[Label], Entry]) -> Changes:
         """Settle each waiting label whose record is known."""
         changes, full = Changes(), self.is_full
         waiting, self.waiting = self.waiting, []
@@ -58,8 +58,7 @@ class Intake(msgspec.Struct):
                 else:
                     self.waiting.append((arrived, encoded))
             except LeafwatchError as error:
-                kept = label if keep_bytes else Label(label.id, label.label, origin=label.origin)
-                changes.messages.append(DeadLetter(None, str(error), encode(kept), str(label.id)))
+                changes.messages.append(DeadLetter(None, str(error), encoded, str(label.id)))
         return changes
 
     def undo(self, since: float, until: float, now: float) -> Changes:

@@ -99,8 +99,7 @@ class Trainer:
                 entry = Entry(message.id, seen, True, message.chance, message.expires)
                 state.intake.book.open(entry)
             case Label():
-                state.intake.waiting.append((now, encode(message)))
-                return self._join(now) if state.intake.is_full else []
+                return self._receive(message, now)
             case Window() | Incident():
                 events = state.policy.on_event(message, self.classes, self.settings)
                 for event in events:
@@ -159,8 +158,22 @@ class Trainer:
                 candidates.examples.take(sample).moved(-state.epoch), self.settings
             )
 
+    def _receive(self, label: Label, now: float) -> list[Output]:
+        """Let a label wait for the next tick, cleared of private fields since state is stored."""
+        intake, record = self.state.intake, bytes(label.record)
+        if record != b"null":
+            rejects = self._reader.read([record]).rejects
+            if not rejects or self.settings.private:
+                public = b"null" if rejects else self._reader.public(record)
+                label = msgspec.structs.replace(label, record=msgspec.Raw(public))
+            if rejects and intake.book.find(str(label.id)) is None:
+                reason = f"this label's record cannot be read: {rejects[0][1]}"
+                return [DeadLetter(None, reason, encode(label), str(label.id))]
+        intake.waiting.append((now, encode(label)))
+        return self._join(now) if intake.is_full else []
+
     def _join(self, now: float) -> list[Output]:
-        changes = self.state.intake.join(now, self._unasked, not self.settings.private)
+        changes = self.state.intake.join(now, self._unasked)
         return self._apply(changes, now)
 
     def _unasked(self, label: Label) -> Entry:

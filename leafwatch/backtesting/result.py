@@ -37,6 +37,8 @@ class Result:
     frozen: Array
     # The row asked about, the newest row at that moment, and why.
     queries: list[tuple[int, int, str]]
+    # Labels that came from a recorded pipeline.
+    given: int
     # Each of these comes with the newest row at the moment it was emitted.
     events: list[tuple[int, DriftEvent]]
     cards: list[tuple[int, Card]]
@@ -66,7 +68,7 @@ class Result:
             "policy": self.settings.policy,
             "budget": self.settings.budget,
             "records": len(self.truth),
-            "labels": len(self.queries),
+            "labels": len(self.queries) + self.given,
             "accuracy": self.accuracy,
             "frozen_accuracy": accuracy(self.truth, self.frozen),
             "balanced_accuracy": float(np.mean(recalls)) if recalls else None,

@@ -63,6 +63,7 @@ class Run:
         self.loop = loop
         # Queries and labels from elsewhere, which the trainer gets when this round ends.
         self.given: list[Query | Label] = []
+        self._given = 0
         self._delay, self._labeller = delay, labeller
         self._first_row = loop.row
         self._truth: list[ClassName | None] = []
@@ -96,6 +97,7 @@ class Run:
         if len(step.values) == self.loop.round:
             self._note(self.loop.ask())
             given, self.given = self.given, []
+            self._given += sum(isinstance(each, Label) for each in given)
             self._note(self.loop.learn([*given, *self._answers()]))
 
     def _finish(self, left_out: dict[str, int]) -> Result:
@@ -119,6 +121,7 @@ class Run:
             confidences=np.concatenate(self._parts["confidences"]),
             frozen=np.concatenate(self._parts["frozen"]),
             queries=self._queries,
+            given=self._given,
             events=self._events,
             cards=self._cards,
             dead_letters=self._dead_letters,

@@ -124,6 +124,16 @@ def test_an_unasked_label_trains_the_model_but_is_marked_as_no_evidence(desk):
     assert [asked for _, _, asked in desk.held.values()] == [False]
 
 
+def test_a_private_field_in_a_label_is_neither_stored_nor_passed_on():
+    trainer, _ = trained(Settings(private=("card",)))
+    records = (b'{"amount": 1, "card": "x-123"}', b'{"amount": "abc", "card": "x-123"}')
+    labels = (Label(number, "ok", msgspec.Raw(record)) for number, record in enumerate(records))
+    (letter,) = (output for label in labels for output in trainer.handle(label, 1.0))
+    assert b"x-123" not in pack(trainer.state) + letter.value
+    trainer.tick(1.0)
+    assert trainer.state.intake.book.labels == 1
+
+
 def test_a_burst_of_wrong_labels_can_be_undone(desk):
     desk.answer(range(10), TRUTH)
     for start in range(10, 610, 100):
