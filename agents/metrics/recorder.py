@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # How many unanswered queries are remembered, to time their answers.
 TIMED_QUERIES = 100_000
 # Series that start at 0 with their agent, since Prometheus cannot see a rise from nothing.
-_COUNTERS = {
+_COUNTERS: dict[str, list[tuple[str, ...]]] = {
     "classifier": [("predictions_total",), ("models_refused_total",)],
     "monitor": [("late_records_total",)],
     "sampler": [("queries_total", AUDIT), ("queries_total", "learning")],

@@ -53,6 +53,12 @@ def chart(title: str, about: str, unit: str, lines: dict[str, str]) -> timeserie
     return panel
 
 
+def counts(title: str, about: str, lines: dict[str, str]) -> timeseries.Panel:
+    """Stacked, since lines of the same small number would hide one another."""
+    stacked = common.StackingConfig().mode(styles.StackingMode.NORMAL)
+    return chart(title, about, "none", lines).stacking(stacked).fill_opacity(40).min(0).decimals(0)
+
+
 def number(title: str, unit: str, query: str, otherwise: str, warn: int = 0) -> stat.Panel:
     steps = [model.Threshold(None, "text"), *([model.Threshold(warn, "orange")] if warn else [])]
     panel = stat.Panel().title(title).unit(unit).no_value(otherwise).datasource(SOURCE)
@@ -111,23 +117,16 @@ def what_changed() -> list[timeseries.Panel]:
             "percentunit",
             {"evidence": gauge("concept_evidence_ratio"), "threshold": "vector(1)"},
         ),
-        chart(
+        counts(
             "Verdicts in the last 5 minutes",
             "01: the traffic changed. 10: the concept changed. 11: both.",
-            "none",
             {"case {{case}}": f"({declared} > bool time() - 300) > 0"},
-        )
-        .fill_opacity(30)
-        .min(0)
-        .decimals(0),
-        chart(
+        ),
+        counts(
             "Open incidents",
             "`leafwatch status` describes them.",
-            "none",
             {"{{cause}}": gauge("open_incidents", "cause")},
-        )
-        .min(0)
-        .decimals(0),
+        ),
         chart(
             "Predicted classes",
             "Shares of each window's predictions.",
@@ -201,12 +200,11 @@ def is_it_keeping_up() -> list[timeseries.Panel]:
             "short",
             {"{{agent}}": f"sum by (agent) ({series('lag_messages')})"},
         ),
-        chart(
+        counts(
             "Active agents",
             "One each of monitor, sampler and trainer, and any number of classifiers.",
-            "none",
             {"{{agent}}": "sum by (agent) (" + series("agent_status", 'status="active"') + ")"},
-        ).decimals(0),
+        ),
         chart(
             "Model version by worker",
             "Classifiers should follow the trainer closely.",

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from leafwatch.control.versions import retained
+from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings.sources import catalogue
 from leafwatch.schemas.topics import AGENTS
 from tests.deploy.files import compose, fetch
@@ -47,8 +49,13 @@ class Service:
         return sum(map(float, re.findall(rf"^leafwatch_{metric}{{.*}} (\S+)", text, re.M)))
 
 
+def is_trained(settings):
+    with contextlib.suppress(LeafwatchError):
+        return retained(settings)
+
+
 def test_the_compose_services_close_the_loop_as_separate_processes(
-    need, bootstrap, pipeline, tmp_path
+    need, bootstrap, pipeline, kafka_settings, tmp_path
 ):
     need("docker-compose")
     declared = {name: each for name, each in compose().items() if "build" in each}
@@ -65,7 +72,9 @@ def test_the_compose_services_close_the_loop_as_separate_processes(
             stack.callback(service.process.kill)
             return service
 
-        wait_for(start("feeder").is_healthy, 120)
+        feeder = start("feeder")
+        wait_for(lambda: feeder.process.poll() is not None or is_trained(kafka_settings), 120)
+        assert feeder.is_healthy()
         agents = {name: start(name) for name in AGENTS}
         wait_for(lambda: agents["trainer"].counts("labels_total"), 120)
         assert agents["classifier"].counts("predictions_total")
