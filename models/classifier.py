@@ -17,7 +17,7 @@ from leafwatch.models.watched import add_watched
 from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
-from leafwatch.schemas.message import Message, class_text
+from leafwatch.schemas.message import ClassName, Message, class_text
 from leafwatch.schemas.predictions import DeadLetter, Prediction
 from leafwatch.schemas.settings import Settings
 
@@ -61,6 +61,9 @@ class _Partition:
 
 
 class Classifier:
+    model: Model
+    _classes: list[ClassName]
+
     def __init__(self, settings: Settings, topic: str, model: Model) -> None:
         self._given = settings
         self._topic = topic

@@ -2,10 +2,10 @@
 
 from itertools import pairwise
 
-import numba
 import numpy as np
 
 from leafwatch.models.features import Features
+from leafwatch.models.learner.serving.compiling import compiled
 from leafwatch.models.model import Model
 from leafwatch.models.records import Decoded, RecordReader
 from leafwatch.models.tallies import NEW_VALUES, add_tallies
@@ -142,7 +142,7 @@ class BlockCounter:
         return pieces
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
 def _count_features(rows: Array, columns: Array, known: Array) -> tuple[Array, Array, Array]:
     width = rows.shape[1]
     missing = np.zeros(width, np.int64)

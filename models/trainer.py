@@ -22,7 +22,6 @@ from leafwatch.schemas.candidates import Candidates
 from leafwatch.schemas.cards import Card
 from leafwatch.schemas.commands import Restore, Undo, Unpin
 from leafwatch.schemas.drift import Estimate, Incident, Window
-from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName, Message, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label, Query
@@ -163,12 +162,12 @@ class Trainer:
         intake, record = self.state.intake, bytes(label.record)
         if record != b"null":
             rejects = self._reader.read([record]).rejects
-            if not rejects or self.settings.private:
-                public = b"null" if rejects else self._reader.public(record)
-                label = msgspec.structs.replace(label, record=msgspec.Raw(public))
+            public = b"null" if rejects else self._reader.public(record)
+            given, label = label, msgspec.structs.replace(label, record=msgspec.Raw(public))
             if rejects and intake.book.find(str(label.id)) is None:
                 reason = f"this label's record cannot be read: {rejects[0][1]}"
-                return [DeadLetter(None, reason, encode(label), str(label.id))]
+                value = encode(label if self.settings.private else given)
+                return [DeadLetter(None, reason, value, str(label.id))]
         intake.waiting.append((now, encode(label)))
         return self._join(now) if intake.is_full else []
 
@@ -177,10 +176,8 @@ class Trainer:
         return self._apply(changes, now)
 
     def _unasked(self, label: Label) -> Entry:
-        decoded = self._reader.read([bytes(label.record)])
-        if decoded.rejects:
-            raise LeafwatchError(f"this label's record cannot be read: {decoded.rejects[0][1]}")
-        scores = self.state.releases.serving.predictor.score(decoded.rows, Context())
+        rows = self._reader.read([bytes(label.record)]).rows
+        scores = self.state.releases.serving.predictor.score(rows, Context())
         position = self.state.clock.position_of(label.origin or str(label.id)) - self.state.epoch
         return Entry(
             str(label.id), scores.examples(np.arange(1), np.full(1, float(position))), False

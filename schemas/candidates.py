@@ -1,5 +1,6 @@
 """The few records that a classifier forwards to the sampler and the trainer."""
 
+from collections.abc import Sized
 from typing import Self
 
 import msgspec
@@ -51,7 +52,11 @@ class Candidates(Message):
         )
 
     def __post_init__(self) -> None:
-        columns = [self.bodies, self.examples, *(getattr(self, name) for name in _ARRAYS)]
+        columns: list[Sized] = [
+            self.bodies,
+            self.examples,
+            *(getattr(self, name) for name in _ARRAYS),
+        ]
         if any(len(column) != len(self.ids) for column in columns):
             raise ValueError("the columns of these candidates differ in length")
 

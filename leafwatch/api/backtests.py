@@ -31,7 +31,7 @@ def backtest(
     """
     rows, chosen = rows_of(records, label), load_settings(settings)
     result = run_backtest(rows, chosen, history=history, label_delay=label_delay, rate=rate)
-    return Backtest(result, records[:0] if hasattr(records, "iloc") else None)
+    return Backtest(result, frame_like(records, {}))
 
 
 @dataclass(frozen=True, repr=False)

@@ -68,7 +68,7 @@ class Pipeline:
                     self._end_round()
         self._note(loop.drain())
         names = [*one_type(loop.trainer.classes), None]
-        columns = {
+        columns: dict[str, list[Any]] = {
             "row": list(range(first, loop.row)),
             "prediction": [names[index] for index in decisions],
             "confidence": confidences,

@@ -28,7 +28,8 @@ def rows_of(records: Records, label: str | None) -> Iterator[Rows]:
 def frame_like(records: Records, columns: dict[str, list[Any]]) -> Frame:
     """A pandas frame if `records` is one, and otherwise a polars one."""
     if hasattr(records, "iloc"):
-        return type(records)(columns)
+        pandas_frame: Any = type(records)
+        return pandas_frame(columns)
     return pl.DataFrame(columns, strict=False)
 
 

@@ -117,11 +117,14 @@ class Feeder:
             while (early := started + pace(self.sent, item) - time.monotonic()) > 0:
                 # Records go out in bursts of a hundredth of a second.
                 time.sleep(min(max(early, 0.01), 0.1))
-                yield self._look()
+                self._look()
+                yield
             self._send(item)
             if self.sent % _BURST == 0:
-                yield self._look()
-        yield self._look()
+                self._look()
+                yield
+        self._look()
+        yield
         if self._follow:
             yield from self._drain()
 
@@ -130,7 +133,8 @@ class Feeder:
         while time.monotonic() - since < (
             LINGER_SECONDS if self.settled == self.sent else PATIENCE_SECONDS
         ):
-            yield self._look(0.05)
+            self._look(0.05)
+            yield
             if self.settled > settled:
                 settled, since = self.settled, time.monotonic()
         self._answer(everything=True)

@@ -38,6 +38,6 @@ def write_report(path: Path, title: str, results: list[Result]) -> None:
         summary=summary,
         rows_a_point=charts.rows_a_point(result),
         specs=specs,
-        vega=vl_convert.javascript_bundle(),
+        vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
     )
     path.write_text(page, encoding="utf-8")

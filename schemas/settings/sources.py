@@ -107,7 +107,7 @@ def _from_file(file: Path | None) -> dict[str, Any]:
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:
     """Undo TOML's nesting of unquoted keys such as `sasl.username`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{inner}": leaf for inner, leaf in _dotted(value).items()}

@@ -3,12 +3,13 @@ import json
 from click.testing import CliRunner
 
 from leafwatch.cli import main
+from tests.browser import browser, page  # noqa: F401
 from tests.pipelines import orders, write_csv
 
 HOSTILE = "</script><img src=x onerror=document.title='run'>{{7*7}}"
 
 
-def test_the_report_draws_its_charts_offline_and_keeps_text_as_text(tmp_path, page):
+def test_the_report_draws_its_charts_offline_and_keeps_text_as_text(tmp_path, page):  # noqa: F811
     records, labels = orders(3_500, flip_from=1_500)
     records = [{HOSTILE: record.pop("amount"), **record} for record in records]
     labels = [HOSTILE if label == "fraud" else label for label in labels]
