@@ -42,6 +42,7 @@ class Window(DriftMessage, tag="window"):
     # Partitions that were idle or behind, and records that came after their window closed.
     absent: list[int]
     late: int
+    tombstones: int = 0
     # Features whose rate of missing values or of new categories is out of the ordinary.
     features: list[Movement] = msgspec.field(default_factory=list)
 

@@ -16,7 +16,7 @@ from leafwatch.models.change.labelled import Labelled
 from leafwatch.models.change.reference_fit import Fitted
 from leafwatch.models.change.reference_model import ReferenceModel
 from leafwatch.models.change.regions import Regions, cut_slices
-from leafwatch.models.change.rules import Rule, Rules
+from leafwatch.models.change.rules import Rule, Rules, meets
 from leafwatch.models.change.trees import Trees
 from leafwatch.schemas.arrays import Array
 
@@ -93,6 +93,11 @@ class ConceptTest(msgspec.Struct):
     def level(self) -> float:
         """The weighted mean of all statistics, in allowances."""
         return float(self.prior.ravel() @ self.statistics.ravel())
+
+    def share(self, rule: Rule) -> float:
+        """About how many of the records that the reference model knows meet a rule."""
+        rows = self.held_out.rows
+        return float(meets(rule, rows[:: 1 + len(rows) // 2_000]).mean())
 
     def judge(self, answers: Labelled) -> Evidence:
         opinion = self.model.opinion(answers.rows)

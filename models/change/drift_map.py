@@ -44,11 +44,11 @@ def locate(test: ConceptTest, evidence: Evidence) -> list[Patch]:
     """The few regions that explain the errors best. There is always at least one."""
     gains = _gains(test, evidence)
     inside = evidence.inside.T.astype(np.float32)
-    prior = np.log(test.regions.prior)
+    prior = np.log(test.regions.prior)[:, None] + _modesty(np.outer(test.regions.shares, FLIPS))
     left = np.ones(len(gains), bool)
     patches: list[Patch] = []
     while len(patches) < MOST_REGIONS:
-        scores = (inside @ (gains * left[:, None]).astype(np.float32)).max(1) + prior
+        scores = (inside @ (gains * left[:, None]).astype(np.float32) + prior).max(1)
         if patches and scores.max() < PROOF:
             break
         rule = _sharpen(test.regions.rule(scores.argmax()), test, evidence.rows[left], gains[left])
@@ -58,16 +58,17 @@ def locate(test: ConceptTest, evidence: Evidence) -> list[Patch]:
 
 
 def changed_share(
-    evidence: Evidence, weights: Array, guessing: float, *, suspected: bool = True
+    evidence: Evidence, weights: Array, guessing: float, size: float, *, unlikely: bool = False
 ) -> Array:
-    """Equally likely values of the share of changed records among answers of these weights."""
+    """Equally likely values of the share of changed records in a region of this size."""
     used = weights > 0
     # Unequal weights count for as many equal ones as would be as precise.
     weights = weights[used] * weights.sum() / max((weights**2).sum(), 1e-300)
     error = np.clip(evidence.error[used], 1e-3, guessing)[:, None]
     after = flipped(error, _SHARES, guessing)
     belief = weights @ np.log(np.where(evidence.wrong[used, None], after, 1 - after))
-    if not suspected:
+    belief += _modesty(size * _SHARES)
+    if unlikely:
         # Where nothing was found, most changes leave records alone.
         belief -= 0.8 * np.log(_SHARES)
     belief = np.exp(belief - belief.max()).cumsum()
@@ -87,6 +88,11 @@ def drift_rate(strata: list[tuple[float, float, Array]]) -> Interval:
     return Interval(middle, low, high)
 
 
+def _modesty(drift: Array) -> Array:
+    """The log prior of a drift rate. Follow-ups that are all wrong do not prove a large one."""
+    return -2 * np.log1p(drift / 0.1)
+
+
 def _gains(test: ConceptTest, evidence: Evidence) -> Array:
     """Each answer's log likelihood ratio, as [answers, flips]."""
     wrong, error = evidence.wrong[:, None], evidence.cautious[:, None]
@@ -98,7 +104,8 @@ def _sharpen(rule: Rule, test: ConceptTest, rows: Array, gains: Array) -> Rule:
     """Move thresholds to where the answers put them, and drop or add a condition if they ask."""
 
     def score(rule: Rule) -> float:
-        return float(gains[meets(rule, rows)].sum(0).max())
+        prior = _modesty(test.share(rule) * FLIPS)
+        return float((gains[meets(rule, rows)].sum(0) + prior).max())
 
     slices = test.regions.rules.met(rows)
     single = [len(each) == 1 for each in test.regions.slices]
@@ -107,10 +114,11 @@ def _sharpen(rule: Rule, test: ConceptTest, rows: Array, gains: Array) -> Rule:
             rule = _move(rule, index, rows, gains)
         for condition in list(rule):
             shorter = [each for each in rule if each is not condition]
-            rule = shorter if score(shorter) > score(rule) - PROOF / 2 else rule
+            rule = shorter if score(shorter) > score(rule) - 0.5 else rule
         narrowed = ((slices & meets(rule, rows)[:, None]).T @ gains).max(1) * single
-        if narrowed.max() > max(score(rule), 0) + PROOF + 1:
-            rule = tidy(rule + test.regions.slices[narrowed.argmax()])
+        longer = tidy(rule + test.regions.slices[narrowed.argmax()])
+        if narrowed.max() > 0 and score(longer) > score(rule) + PROOF + 1:
+            rule = longer
     return rule
 
 

@@ -20,8 +20,10 @@ from leafwatch.schemas.message import ClassName
 Sign = Literal["+", "-"]
 # Traffic has moved towards the changed regions if they hold this many times as much of it.
 TOWARDS = 1.15
-# A region's old labels mislead once it is nine to one that this share of its records has changed.
-STALE = 0.3
+# A region's old labels mislead if this share of its records has changed.
+STALE = 0.35
+# The share of all labels that may be expected to be discounted wrongly.
+RISK = 0.025
 
 
 class Changed(msgspec.Struct):
@@ -29,6 +31,7 @@ class Changed(msgspec.Struct):
     labels: int
     # Equally likely values of the share of its records that changed class.
     shares: Array
+    stale: bool
 
 
 class Picture(NamedTuple):
@@ -59,18 +62,21 @@ class Finding(msgspec.Struct):
         evidence, guessing = test.judge(answers), test.model.guessing
         left, regions = np.ones(len(answers), bool), []
         for patch in locate(test, evidence) if changed else []:
-            shares = changed_share(evidence, _by_chance(answers, patch.answers), guessing)
-            regions.append(Changed(patch.rule, int(patch.answers.sum()), shares))
+            size = test.share(patch.rule)
+            shares = changed_share(evidence, _by_chance(answers, patch.answers), guessing, size)
+            # The more labels would go, the surer it must be that they mislead.
+            stale = bool((shares < STALE).mean() < min(0.2, RISK / max(size, 1e-9)))
+            regions.append(Changed(patch.rule, int(patch.answers.sum()), shares, stale))
             left &= ~patch.answers
-        elsewhere = changed_share(
-            evidence, _by_chance(answers, left), guessing, suspected=not changed
-        )
+        weights = _by_chance(answers, left)
+        # With no change found, a flat prior keeps the drift that is ruled out an honest bound.
+        elsewhere = changed_share(evidence, weights, guessing, float(changed), unlikely=changed)
         return cls(regions, elsewhere, len(answers))
 
     @property
     def stale(self) -> list[Rule]:
         """The regions whose old labels now mislead."""
-        return [each.rule for each in self.regions if np.quantile(each.shares, 0.1) > STALE]
+        return [each.rule for each in self.regions if each.stale]
 
     def picture(self, baseline: Baseline, traffic: Array, classes: list[ClassName]) -> Picture:
         usual, recent = (

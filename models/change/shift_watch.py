@@ -165,5 +165,6 @@ def _event(window: Merged, tally: Tally, reading: Reading) -> Window:
         dead_letters=window.dead_letters,
         absent=window.absent,
         late=window.late,
+        tombstones=window.tombstones,
         features=reading.features,
     )

@@ -10,6 +10,7 @@ from leafwatch.models.change.drift_map import onset
 from leafwatch.models.change.finding import Finding, Sign, sentence
 from leafwatch.models.change.labelled import Labelled
 from leafwatch.models.change.pool import Pool
+from leafwatch.models.change.rules import Rule
 from leafwatch.models.policies.parts import Moment, Parts
 from leafwatch.schemas.drift import DriftEvent, Movement, Verdict
 
@@ -118,7 +119,7 @@ class Change(msgspec.Struct):
             parts.audits.keep(parts.audits.positions >= self.onset)
         self.next_review = 2 * self.labels + 15
         self.finding = Finding.of(baseline.test, self.answers(baseline), changed=True)
-        if stale := self.finding.stale:
+        if stale := self._stale:
             parts.forget(self.onset, baseline.meeting(stale), "the concept changed")
         news = shift is not None and not shift.told
         if not done:
@@ -159,11 +160,16 @@ class Change(msgspec.Struct):
         facts = (picture.drift_rate, labels, self._action(), picture.regions, picture.features)
         return [Verdict(now.time, self.id, case, self.sign, summary, *facts)]
 
+    @property
+    def _stale(self) -> list[Rule]:
+        # The answers that raised the alarm lie close together, and say little of its extent.
+        return self.finding.stale if self.labels or self.settled_at is not None else []
+
     def _action(self) -> str:
-        if self.finding.stale:
+        if self._stale:
             done = "Discounted older labels in the changed regions, and rebuilt the model"
         else:
-            done = "Folded the new labels in, and kept the old: no region is proven mostly changed"
+            done = "Folded the new labels in, and kept the old until a region proves mostly changed"
         if self.settled_at is None:
             return f"{done}. Buying labels as fast as the budget and its savings allow."
         return f"{done}. Further change is measured from here."
