@@ -1,6 +1,7 @@
 """Merging every partition's histograms into windows of record time."""
 
 import math
+from collections import Counter
 
 import msgspec
 import numpy as np
@@ -20,7 +21,7 @@ class Merged(msgspec.Struct):
 
     start: float
     end: float
-    # Counts under the window's newest tree. None if no record could be classified.
+    # Counts under the tree that served most of it. None if no record could be classified.
     tally: Tally | None
     records: int
     # Leaf counts that stand in for absent partitions, so that their absence is not a shift.
@@ -144,7 +145,10 @@ class Windows(msgspec.Struct):
         )
         self.late = 0
         if tallies:
-            tree = max(tally.reference.tree for _, tally in tallies)
+            sizes: Counter[int] = Counter()
+            for _, tally in tallies:
+                sizes[tally.reference.tree] += int(tally.leaves.sum())
+            tree = max(sizes, key=lambda each: (sizes[each], each))
             current = [(number, tally) for number, tally in tallies if tally.reference.tree == tree]
             merged.tally = add_tallies([tally for _, tally in current])
             counts = np.zeros((len(self.partitions), len(merged.tally.leaves)), np.int64)
