@@ -7,7 +7,8 @@ import numpy as np
 
 from leafwatch.models.learner.fitting.kernel import fit_space
 from leafwatch.models.learner.fitting.lessons import Lessons
-from leafwatch.models.learner.fitting.recall import CONCEPTS, recognise
+from leafwatch.models.learner.fitting.recall import recognise
+from leafwatch.models.learner.fitting.revision import revise
 from leafwatch.models.learner.fitting.spreading import spread_labels
 from leafwatch.models.learner.memory import Memory
 from leafwatch.models.learner.pool import Sample
@@ -17,7 +18,7 @@ from leafwatch.schemas.arrays import Array
 
 # With this many labels since a change, recovery is over and guesses are dropped.
 RECOVERED = 400
-_SEEDS, _ROWS_AN_ERA = 600, 3_000
+_SEEDS = 600
 
 
 class Guesses(msgspec.Struct):
@@ -44,44 +45,48 @@ class Change(msgspec.Struct):
         """Stop believing the affected labels from before that position, and give their serials."""
         if before >= self.declared:
             self.number, self.declared = self.number + 1, float(memory.positions[-1])
+            memory.formerly, memory.lost = memory.taught.copy(), np.zeros(len(memory), bool)
         self.began, self.next_review = before, 0
-        # Labels that were recalled during this change have been checked against it already.
-        old = np.flatnonzero(
-            (memory.positions < before) & (memory.eras <= 0) & (memory.eras != -self.number)
-        )
+        old = np.flatnonzero((memory.positions < before) & ~memory.lost & (memory.formerly >= 0))
         hit = old[affected(memory.rows[old])] if len(old) else old
-        memory.eras[hit] = self.number
+        memory.lost[hit], memory.taught[hit] = True, -1
+        memory.eras[hit[memory.eras[hit] == 0]] = self.number
         serials: Array = memory.serials[hit]
         return serials
 
     def is_due(self, memory: Memory) -> bool:
         return self.next_review is not None and self._fresh(memory).sum() >= self.next_review
 
-    def recall(self, memory: Memory, encoding: Encoding, random: np.random.Generator) -> bool:
-        """Believe an old concept's labels again if it has come back, and say whether one has."""
-        eras, fresh = memory.eras.clip(0), self._fresh(memory)
-        groups = [
-            np.flatnonzero((eras == era) & ~fresh) for era in (0, *np.unique(eras)[-CONCEPTS:])
-        ]
-        parts = [group[-_ROWS_AN_ERA:] for group in groups] + [np.flatnonzero(fresh)[-RECOVERED:]]
-        some = memory.take(np.unique(np.concatenate(parts)))
-        inputs = encoding.restore(some.rows, some.contexts)
-        era = recognise(inputs, some.labels, some.eras, self._fresh(some), random)
+    def salvage(self, memory: Memory, encoding: Encoding, random: np.random.Generator) -> bool:
+        """Recall or revise old labels, and say whether that has altered many of them.
+
+        Each time starts from the verdict alone, so more labels can undo an earlier mistake.
+        """
+        inputs = encoding.restore(memory.rows, memory.contexts)[:, : encoding.plain_width]
+        fresh, taught = self._fresh(memory), np.where(memory.lost, -1, memory.formerly)
+        era = recognise(inputs, memory.labels, taught, memory.eras, fresh, random)
+        known = np.flatnonzero(memory.formerly >= 0)
+        revised = revise(
+            inputs[known], memory.formerly[known], memory.lost[known], fresh[known], random
+        )
+        taught[known[revised >= 0]] = revised[revised >= 0]
         if era is not None:
-            memory.eras[memory.eras == era] = -self.number
-        return era is not None
+            taught = np.where(memory.eras == era, memory.labels, taught)
+        altered = float(np.mean(taught != memory.taught))
+        memory.taught = taught.astype(np.int32)
+        return altered > 0.005
 
     def guess(
         self, memory: Memory, pool: Sample | None, encoding: Encoding, importances: Array
     ) -> None:
         """Spread the believed labels over the pool's records in the regions that changed."""
         count = int(self._fresh(memory).sum())
-        self.guesses, self.next_review = None, count + max(8, count // 2)
+        self.guesses, self.next_review = None, min(RECOVERED, count + max(8, count // 2))
         if count >= RECOVERED:
             self.next_review = None
             return
-        believed = memory.take(np.flatnonzero(memory.eras <= 0)[-_SEEDS:])
-        lost = memory.take(np.flatnonzero(memory.eras == self.number)[-_SEEDS:])
+        believed = memory.take(np.flatnonzero(memory.taught >= 0)[-_SEEDS:])
+        lost = memory.take(np.flatnonzero(memory.lost & (memory.taught < 0))[-_SEEDS:])
         if pool is None or not len(believed) or not len(lost):
             return
         unlabelled = encoding.restore(pool.rows, pool.contexts)
@@ -89,7 +94,7 @@ class Change(msgspec.Struct):
         points = space.place(unlabelled)
         seeds, gone = (space.place(encoding.restore(m.rows, m.contexts)) for m in (believed, lost))
         fresh = self._fresh(believed)
-        chosen, labels, trust = spread_labels(seeds, believed.labels, fresh, points)
+        chosen, labels, trust = spread_labels(seeds, believed.taught, fresh, points)
         # Elsewhere the old labels still serve.
         older = np.concatenate([gone, seeds[~fresh]])
         needed = squared_distances(older, points[chosen]).argmin(0) < len(gone)
@@ -104,4 +109,4 @@ class Change(msgspec.Struct):
         return lessons.extended(inputs, guesses.labels, guesses.trust)
 
     def _fresh(self, memory: Memory) -> Array:
-        return (memory.positions >= self.began) & (memory.eras == 0)
+        return (memory.positions >= self.began) & (memory.formerly == memory.labels) & ~memory.lost

@@ -19,13 +19,13 @@ from leafwatch.schemas.examples import Examples, stack_padded
 
 HELD, FINALISTS, CROWD, ASKED = 100, 32, 200, 40
 # A label stops speaking for its neighbours after about this many later ones.
-ASKED_AGE = 15.0
+ASKED_AGE = 30.0
 NOISE = 0.3
-OWN = 0.5
+OWN = 1.2
 REACH = 0.8
-VOTES = 1.0
+VOTES = 0.7
 # With fewer labels than this to spend, some are kept back for better moments.
-RESERVE = 2
+RESERVE = 6
 _ROUNDS = 200
 
 

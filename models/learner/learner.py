@@ -9,7 +9,7 @@ import numpy as np
 from leafwatch.models.answers import Answers
 from leafwatch.models.learner.change import Change
 from leafwatch.models.learner.context import Context
-from leafwatch.models.learner.costs import mistake_costs
+from leafwatch.models.learner.costs import check_costs, mistake_costs
 from leafwatch.models.learner.fitting.categories import CategoryCounts
 from leafwatch.models.learner.fitting.encoding import fit_encoding, replay_history
 from leafwatch.models.learner.fitting.school import School
@@ -28,11 +28,10 @@ from leafwatch.schemas.settings import Settings
 # How many labels the experts that favour recent ones learn from: usually, and in a rebuild.
 LESSONS, REBUILD_LESSONS, LESSON_POWER = 2_000, 12_000, 0.6
 STEADY_LESSONS = 40_000
-# A model waits for one more new label for each this many that are kept.
+# A model waits for one mistake or two other labels, and one more for each this many kept.
 LABELS_A_BUILD = 10_000
 # Taking back this many labels at once starts a rebuild.
 MANY_RETRACTIONS = 10
-EVERY = 1
 
 
 class Learner(msgspec.Struct):
@@ -46,7 +45,7 @@ class Learner(msgspec.Struct):
     change: Change = msgspec.field(default_factory=Change)
     progress: Gain = msgspec.field(default_factory=Gain)
     builds: int = 0
-    # Labels since the last build, or None if everything must be learned again.
+    # Labels since the last build, with mistakes counted twice, or None if everything must be learned again.
     news: int | None = None
     # The classes and costs that the last build was for.
     aim: str = ""
@@ -61,6 +60,7 @@ class Learner(msgspec.Struct):
         settings: Settings,
     ) -> Self:
         """Learn from a labelled history, given in the order of the stream."""
+        check_costs(settings, classes)
         random = np.random.default_rng(settings.seed)
         held = min(len(rows) // 4, 5_000, 1_000_000 // len(classes), 2_000_000 // rows.shape[1])
         kept, mass = sample_history(labels, rows.shape[1], held, random)
@@ -104,7 +104,7 @@ class Learner(msgspec.Struct):
         if len(audits := np.flatnonzero(np.isfinite(answers.chances))):
             self.progress.audit(seen.take(audits), labels[audits])
         if self.news is not None:
-            self.news += len(answers)
+            self.news += len(answers) + int((seen.decisions != labels).sum())
 
     def retract(self, serials: Array) -> None:
         """Take back labels that were corrected or undone."""
@@ -126,7 +126,7 @@ class Learner(msgspec.Struct):
     def build(self, classes: list[ClassName], settings: Settings) -> Predictor | None:
         """A new predictor, or None if too little has changed."""
         aim = f"{len(classes)} {settings.metric} {settings.costs}"
-        enough = EVERY + len(self.memory) // LABELS_A_BUILD
+        enough = 2 + len(self.memory) // LABELS_A_BUILD
         if self.news is not None and self.news < enough and aim == self.aim:
             return None
         self.builds += 1
@@ -135,12 +135,12 @@ class Learner(msgspec.Struct):
             self.counts.mark(self.memory.rows[-200:][self.memory.serials[-200:] >= 0])
             self.encoding = msgspec.structs.replace(self.encoding, categories=self.counts.table())
         if self.change.is_due(self.memory):
-            if self.change.recall(self.memory, self.encoding, random):
+            if self.change.salvage(self.memory, self.encoding, random):
                 self.news = None
             importances = self.school.recent.importances
             self.change.guess(self.memory, self.pool.records(), self.encoding, importances)
         experts = self._teach(len(classes), random)
-        counts = np.bincount(self.memory.labels[self.memory.eras <= 0], minlength=len(classes))
+        counts = np.bincount(self.memory.taught[self.memory.taught >= 0], minlength=len(classes))
         wanted = min(300, 0.2 * counts.mean()) + 1
         predictor = Predictor(
             self.encoding,

@@ -15,8 +15,8 @@ MOST_LABELS = 50_000
 MOST_CELLS = 8_000_000
 # Fifty rows of history age a label as much as one later label does.
 HISTORY_AGE = 0.02
-# What is left of a label's weight once a verdict has discounted it.
-DISCOUNT = 0.005
+# What all the labels that verdicts have discounted count for, together.
+DISCOUNTED = 0.5
 
 
 def capacity(features: int) -> int:
@@ -44,7 +44,12 @@ class Memory(msgspec.Struct):
     # Below 1 where a sample of a long history favoured the label's class.
     mass: Array
     asked: Array
-    # The number of the change that discounted a label, minus that of one that recalled it, or 0.
+    # The class that it is learned as, or -1 if a verdict has discounted it.
+    taught: Array
+    # What was taught before the latest change, and whether that change's verdict covered it.
+    formerly: Array
+    lost: Array
+    # The number of the change that first discounted it, or 0.
     eras: Array
 
     @classmethod
@@ -67,6 +72,9 @@ class Memory(msgspec.Struct):
             np.full(count, serials, np.int64),
             np.full(count, mass, np.float32),
             np.full(count, asked, bool),
+            labels.astype(np.int32),
+            labels.astype(np.int32),
+            np.zeros(count, bool),
             np.zeros(count, np.int32),
         )
 
@@ -90,17 +98,21 @@ class Memory(msgspec.Struct):
         if len(bought) <= most:
             return whole
         # Dropping a tenth at once keeps this rare. A rare class's labels go last.
-        worth = np.arange(1, len(bought) + 1) * rarity(whole.labels[bought], whole.mass[bought])
+        rare = rarity(whole.labels[bought], whole.mass[bought]) > 2
+        worth = np.arange(len(bought)) + len(bought) * rare
         dropped = bought[np.argsort(worth)[: len(bought) - int(0.9 * most)]]
         return whole.take(np.delete(np.arange(len(whole)), dropped))
 
     def trust(self) -> Array:
-        trust = np.where(self.eras > 0, DISCOUNT, 1.0)
+        discounted = self.taught < 0
+        trust = np.where(discounted, DISCOUNTED / (discounted.sum() + 50), 1.0)
         if not self.asked.all():
-            # Labels that come unasked may all be of one class, so they can at most double a share.
+            # Labels that come unasked may all be of one class, so they add at most half to its odds.
             asked, unasked = (np.bincount(self.labels, m) for m in (self.asked, ~self.asked))
-            allowed = 2 * (asked + 20) / (asked.sum() + 20) * len(self) - asked
-            share = np.minimum(1, allowed / np.maximum(unasked, 1))
+            shares = (asked + 5) / (asked.sum() + 5)
+            others = len(self) - asked - unasked
+            allowed = 1.5 * others * shares / np.maximum(1 - shares, 1e-9) - asked + 10
+            share = np.clip(allowed / np.maximum(unasked, 1), 0.01, 1)
             trust *= np.where(self.asked, 1, share[self.labels])
         relative: Array = trust / trust.max()
         return relative
@@ -110,15 +122,16 @@ class Memory(msgspec.Struct):
     ) -> Lessons:
         """About `size` labels, drawn by their recency to that `power`."""
         history, trust = self.serials < 0, self.trust()
+        taught = np.where(self.taught < 0, self.labels, self.taught)
         # Discounted labels age no others, so a concept that is recalled is recent again.
         steps = np.where(history, HISTORY_AGE, 1.0) * trust
         ages = (steps.sum() - np.cumsum(steps)).clip(0).astype(np.float32)
         weights = trust * self.mass * (recency(ages, history, power) if power else 1)
-        chances = inclusion(weights * rarity(self.labels, weights), size)
+        chances = inclusion(weights * rarity(taught, weights), size)
         kept = np.flatnonzero(random.random(len(self)) < chances)
         return Lessons(
             encoding.restore(self.rows[kept], self.contexts[kept]),
-            self.labels[kept],
+            taught[kept],
             classes,
             ages[kept],
             history[kept],

@@ -82,3 +82,27 @@ class Grove(msgspec.Struct):
             step = 1 / min(1 + len(self.trees), TREES)
             self.importances = shares * step + (self.importances * (1 - step) if self.trees else 0)
             self.trees.append(tree)
+
+
+def quick_votes(
+    inputs: Array,
+    labels: Array,
+    questions: Array,
+    classes: int,
+    random: np.random.Generator,
+    weights: Array | None = None,
+    trees: int = 12,
+    leaf: int = 2,
+) -> Array:
+    """[classes, questions]: the votes of a small forest that is grown for the occasion."""
+    if not len(labels):
+        return np.full((classes, len(questions)), 1 / classes, np.float32)
+    columns, labels = np.ascontiguousarray(inputs.T), labels.astype(np.int32)
+    weights = np.ones(len(labels), np.float32) if weights is None else weights.astype(np.float32)
+    shape = {"tries": min(24, 1 + len(columns) // 2), "cuts": 8, "leaf": leaf, "nodes": 1_023}
+    size = min(3_000, 1 + int(0.8 * len(labels)))
+    samples = (random.choice(len(labels), size, replace=False) for _ in range(trees))
+    grown = [grow(columns, labels, weights, rows, random, **shape)[0] for rows in samples]
+    votes = np.zeros((classes, len(questions)), np.float32)
+    Forest.of(grown).vote(np.ascontiguousarray(questions), votes)
+    return votes

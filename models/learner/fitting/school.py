@@ -13,8 +13,8 @@ from leafwatch.models.learner.serving.encoding import Encoding
 from leafwatch.models.learner.serving.experts import Experts
 from leafwatch.schemas.arrays import Array
 
-TREES_A_LABEL = 2
-STEPS_A_LABEL = 8
+TREES_A_LABEL = 1.5
+STEPS_A_LABEL = 6
 # Hidden units, how fast labels fade, and weight decay.
 PLAIN, CONTEXT, LOGISTIC = (48, 1.0, 0.3), (48, 0.5, 0.3), (0, 1.0, 1.0)
 
@@ -38,8 +38,8 @@ class School(msgspec.Struct):
         return cls(networks, np.zeros((0, encoding.width), np.float32))
 
     def steady_trees_due(self, news: int | None, labels: int) -> int:
-        """The steady forest is renewed once for each tenth by which the labels grow."""
-        self.owed += forests.STEADY_TREES * (1 if news is None else min(1, 10 * news / labels))
+        """The steady forest is renewed about once for each tenth by which the labels grow."""
+        self.owed += forests.STEADY_TREES * (1 if news is None else min(1, 7 * news / labels))
         if self.owed < 3:
             return 0
         due, self.owed = min(forests.STEADY_TREES, int(self.owed)), 0.0
@@ -56,7 +56,7 @@ class School(msgspec.Struct):
             self.standard = moments
         else:
             trees, steps = (
-                min(forests.TREES // 2, TREES_A_LABEL * news),
+                min(forests.TREES // 2, round(TREES_A_LABEL * news)),
                 min(48, STEPS_A_LABEL * news),
             )
             self.standard += np.float32(0.05) * (moments - self.standard)

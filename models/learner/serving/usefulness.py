@@ -7,7 +7,7 @@ from leafwatch.schemas.arrays import Array
 
 REASONS = ("uncertain", "disputed", "novel", "rare class", "representative")
 UNCERTAIN, DISPUTED, NOVEL, RARE, REPRESENTATIVE = range(len(REASONS))
-APPEALS = np.array([1.0, 1.0, 0.5, 0.5], np.float32)
+APPEALS = np.array([1.0, 0.6, 0.5, 0.5], np.float32)
 
 
 @compiled
