@@ -1,4 +1,4 @@
-"""Recovering from a verdict: discounting labels, recalling old ones, and guessing new ones."""
+"""Recovering from a verdict: discounting labels, salvaging old ones, and guessing new ones."""
 
 from collections.abc import Callable
 
@@ -37,7 +37,7 @@ class Change(msgspec.Struct):
     began: float = -np.inf
     # The position of the newest label when it was first declared.
     declared: float = -np.inf
-    # Recall and spreading run again when there are this many labels since it began.
+    # Recall, revision and spreading run again when there are this many labels since it began.
     next_review: int | None = None
     guesses: Guesses | None = None
 
@@ -109,4 +109,6 @@ class Change(msgspec.Struct):
         return lessons.extended(inputs, guesses.labels, guesses.trust)
 
     def _fresh(self, memory: Memory) -> Array:
-        return (memory.positions >= self.began) & (memory.formerly == memory.labels) & ~memory.lost
+        untouched = (memory.formerly == memory.labels) & ~memory.lost
+        fresh: Array = untouched & (memory.positions >= self.began)
+        return fresh

@@ -15,15 +15,17 @@ from leafwatch.models.learner.serving.usefulness import REASONS, REPRESENTATIVE
 from leafwatch.models.picks import Pick
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
-from leafwatch.schemas.examples import Examples, stack_padded
+from leafwatch.schemas.examples import stack_padded
 
+# How many candidates are held, how many of them are weighed in full, how many records stand for
+# the stream, and how many picks are remembered.
 HELD, FINALISTS, CROWD, ASKED = 100, 32, 200, 40
 # A label stops speaking for its neighbours after about this many later ones.
 ASKED_AGE = 30.0
-NOISE = 0.3
-OWN = 1.2
-REACH = 0.8
-VOTES = 0.7
+# A label's noise in the process, and the power with which a record's own usefulness counts.
+NOISE, OWN = 0.3, 1.2
+# How far apart typical records are by their values, and by the experts' votes.
+VALUES, VOTES = 0.9, 0.6
 # With fewer labels than this to spend, some are kept back for better moments.
 RESERVE = 6
 _ROUNDS = 200
@@ -38,14 +40,14 @@ class Looks(msgspec.Struct):
 
     @classmethod
     def of(cls, candidates: Candidates, chosen: Array | list[int]) -> "Looks":
-        seen: Examples = candidates.examples
+        seen = candidates.examples
         values = np.concatenate([seen.rows[chosen], seen.context[chosen]], axis=1)
         return cls(values, seen.votes[chosen], candidates.usefulness[chosen])
 
     @classmethod
-    def join(cls, parts: list["Looks"], last: int = 0) -> "Looks":
+    def join(cls, parts: list["Looks"]) -> "Looks":
         columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
-        return cls(*(stack_padded(column)[-last:] for column in columns))
+        return cls(*(stack_padded(column) for column in columns))
 
 
 class Chooser(msgspec.Struct):
@@ -92,9 +94,8 @@ class Chooser(msgspec.Struct):
             reason = batch.reasons[index] if doubts[best] > typical else REPRESENTATIVE
             picks.append(Pick(batch, index, REASONS[reason], float(doubts[best]), None))
             self.asked = [*self.asked[1 - ASKED :], Looks.of(batch, [index])]
-            covariance -= np.outer(covariance[:, best], covariance[best]) / (
-                variances[best] + NOISE
-            )
+            explained = covariance[best] / (variances[best] + NOISE)
+            covariance -= np.outer(covariance[:, best], explained)
             own[best] = 0
         return picks
 
@@ -126,11 +127,7 @@ def _covariance(everyone: Looks, asked: int, finalists: int) -> Array:
     values -= values.mean(0)
     values = np.clip(values / (np.abs(values).mean(0) + np.float32(1e-20)), -4, 4)
     votes = everyone.votes.reshape(len(values), -1)
-    views = [(view - view.mean(0)) * weight for view, weight in ((values, 1), (votes, 1))]
-    points = np.concatenate(
-        [w * v / np.sqrt(4 * np.vdot(v, v) / len(v) + 1e-6) for v, w in zip(views, (1, VOTES))],
-        axis=1,
-    ) / np.float32(REACH)
+    points = np.concatenate([_spread_out(values, VALUES), _spread_out(votes, VOTES)], axis=1)
     near = asked + finalists
     alike = likeness(points[:near], points)
     ages = np.arange(asked, 0, -1)
@@ -139,3 +136,9 @@ def _covariance(everyone: Looks, asked: int, finalists: int) -> Array:
     explained = np.linalg.solve(among + NOISE * np.eye(asked), across[:, :finalists]).T @ across
     covariance: Array = alike[asked:, asked:] - explained
     return covariance
+
+
+def _spread_out(points: Array, apart: float) -> Array:
+    centred = points - points.mean(0)
+    result: Array = centred * (apart / np.sqrt(2 * np.vdot(centred, centred) / len(points) + 1e-6))
+    return result

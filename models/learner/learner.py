@@ -45,7 +45,7 @@ class Learner(msgspec.Struct):
     change: Change = msgspec.field(default_factory=Change)
     progress: Gain = msgspec.field(default_factory=Gain)
     builds: int = 0
-    # Labels since the last build, with mistakes counted twice, or None if everything must be learned again.
+    # Labels since the last build, with mistakes counted twice. None calls for a rebuild.
     news: int | None = None
     # The classes and costs that the last build was for.
     aim: str = ""
@@ -137,10 +137,12 @@ class Learner(msgspec.Struct):
         if self.change.is_due(self.memory):
             if self.change.salvage(self.memory, self.encoding, random):
                 self.news = None
+            self.school.renew_steady()
             importances = self.school.recent.importances
             self.change.guess(self.memory, self.pool.records(), self.encoding, importances)
         experts = self._teach(len(classes), random)
         counts = np.bincount(self.memory.taught[self.memory.taught >= 0], minlength=len(classes))
+        # A class is scarce until it has 300 labels, or a fifth of an even share.
         wanted = min(300, 0.2 * counts.mean()) + 1
         predictor = Predictor(
             self.encoding,
@@ -162,9 +164,8 @@ class Learner(msgspec.Struct):
             self.school.steady.regrow_steady(everything, encoding.plain_width, trees, random)
         size = REBUILD_LESSONS if self.news is None else LESSONS
         lessons = memory.lessons(encoding, classes, size, LESSON_POWER, random)
-        return self.school.teach(
-            self.change.with_guesses(lessons, encoding), self.news, self.stack.blend.weights, random
-        )
+        lessons = self.change.with_guesses(lessons, encoding)
+        return self.school.teach(lessons, self.news, self.stack.blend.weights, random)
 
     def _rehearse(self, experts: Experts, late: Memory, classes: int) -> None:
         """Start the blend from how `experts` do on the end of the history, which they lacked."""

@@ -107,7 +107,7 @@ class Memory(msgspec.Struct):
         discounted = self.taught < 0
         trust = np.where(discounted, DISCOUNTED / (discounted.sum() + 50), 1.0)
         if not self.asked.all():
-            # Labels that come unasked may all be of one class, so they add at most half to its odds.
+            # Unasked labels may all be of one class, so they add at most half to its odds.
             asked, unasked = (np.bincount(self.labels, m) for m in (self.asked, ~self.asked))
             shares = (asked + 5) / (asked.sum() + 5)
             others = len(self) - asked - unasked

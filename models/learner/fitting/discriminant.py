@@ -7,10 +7,10 @@ from leafwatch.models.learner.fitting.lessons import Lessons
 from leafwatch.models.learner.fitting.networks import Layers
 from leafwatch.schemas.arrays import Array
 
-POWER = 1.5
-SHRINKAGE = 0.2
-SHARPNESS = 0.5
-PRIOR = 0.3
+# How fast labels fade, and how far the covariance is shrunk towards a sphere.
+POWER, SHRINKAGE = 1.5, 0.2
+# The powers of the likelihood and of the class shares. Below 1, both are taken with some doubt.
+SHARPNESS, PRIOR = 0.5, 0.3
 MOST_INPUTS = 192
 
 

@@ -8,18 +8,12 @@ from leafwatch.models.learner.fitting.lessons import Lessons, inclusion, rarity
 from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.schemas.arrays import Array
 
-TREES = 24
-STEADY_TREES = 32
-FEWEST_TREES, TREES_A_WEIGHT = 10, 80
-TRIES = 16
-RECENT_POWER = 0.7
-RECENT_ROWS = 1_000
-STEADY_CUTS = 14
-STEADY_TRIES = 2.5
-STEADY_LEAF = 1
-RECENT_LEAF = 1
-RECENT_CUTS = 1
+STEADY_TREES, RECENT_TREES = 32, 24
+# A forest serves this many trees for each unit of its weight in the blend, and at least so many.
+TREES_A_WEIGHT, FEWEST_TREES = 80, 10
+# A steady tree sees this share of the labels. A recent one sees about this many, by recency.
 STEADY_SHARE = 0.7
+RECENT_ROWS, RECENT_POWER = 1_000, 0.7
 
 
 class Grove(msgspec.Struct):
@@ -38,11 +32,11 @@ class Grove(msgspec.Struct):
     ) -> None:
         """Trees like a plain random forest's: on the first `width` inputs, and of all ages."""
         weights = (lessons.trust * lessons.mass).astype(np.float32)
-        chances = STEADY_SHARE * np.minimum(1, 4 * lessons.trust)
+        chances = np.full(len(weights), STEADY_SHARE)
         shape = {
-            "tries": min(24, round(STEADY_TRIES * width**0.5)),
-            "cuts": STEADY_CUTS,
-            "leaf": STEADY_LEAF,
+            "tries": min(24, round(2.5 * width**0.5)),
+            "cuts": 14,
+            "leaf": 1,
             "nodes": int(np.clip(len(weights) * lessons.classes**0.5 / 11, 1_535, 8_191)),
         }
         self._regrow(lessons, width, weights, chances, count, random, shape)
@@ -52,15 +46,14 @@ class Grove(msgspec.Struct):
         """Extremely randomised trees, on all inputs and mostly on recent labels."""
         weights, width = lessons.weights(RECENT_POWER), lessons.inputs.shape[1]
         chances = inclusion(weights * rarity(lessons.labels, weights), RECENT_ROWS)
-        chances *= np.minimum(1, 4 * lessons.trust)
         shape = {
-            "tries": min(TRIES, 1 + int(0.4 * width)),
-            "cuts": RECENT_CUTS,
-            "leaf": RECENT_LEAF,
+            "tries": min(16, 1 + int(0.4 * width)),
+            "cuts": 1,
+            "leaf": 1,
             "nodes": 1_023,
         }
         self._regrow(lessons, width, weights, chances, count, random, shape)
-        del self.trees[:-TREES]
+        del self.trees[:-RECENT_TREES]
 
     def _regrow(
         self,
@@ -73,36 +66,14 @@ class Grove(msgspec.Struct):
         shape: dict[str, int],
     ) -> None:
         columns = np.ascontiguousarray(lessons.inputs[:, :width].T)
+        # However light a row is, a tree would give it a leaf, so doubtful ones are left out.
+        chances = chances * np.minimum(1, 4 * lessons.trust)
         weights = np.maximum(weights / chances, 1e-6).astype(np.float32)
         for _ in range(count):
             draws = random.random(len(chances)) / chances
             members = np.flatnonzero(draws <= max(1, draws.min()))
             tree, gains = grow(columns, lessons.labels, weights, members, random, **shape)
             shares = (gains + 1e-9) / (gains + 1e-9).sum()
-            step = 1 / min(1 + len(self.trees), TREES)
+            step = 1 / min(1 + len(self.trees), RECENT_TREES)
             self.importances = shares * step + (self.importances * (1 - step) if self.trees else 0)
             self.trees.append(tree)
-
-
-def quick_votes(
-    inputs: Array,
-    labels: Array,
-    questions: Array,
-    classes: int,
-    random: np.random.Generator,
-    weights: Array | None = None,
-    trees: int = 12,
-    leaf: int = 2,
-) -> Array:
-    """[classes, questions]: the votes of a small forest that is grown for the occasion."""
-    if not len(labels):
-        return np.full((classes, len(questions)), 1 / classes, np.float32)
-    columns, labels = np.ascontiguousarray(inputs.T), labels.astype(np.int32)
-    weights = np.ones(len(labels), np.float32) if weights is None else weights.astype(np.float32)
-    shape = {"tries": min(24, 1 + len(columns) // 2), "cuts": 8, "leaf": leaf, "nodes": 1_023}
-    size = min(3_000, 1 + int(0.8 * len(labels)))
-    samples = (random.choice(len(labels), size, replace=False) for _ in range(trees))
-    grown = [grow(columns, labels, weights, rows, random, **shape)[0] for rows in samples]
-    votes = np.zeros((classes, len(questions)), np.float32)
-    Forest.of(grown).vote(np.ascontiguousarray(questions), votes)
-    return votes

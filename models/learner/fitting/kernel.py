@@ -8,16 +8,18 @@ from leafwatch.models.learner.serving.compiling import compiled
 from leafwatch.models.learner.serving.kernel import Kernel, Space, lift, likeness
 from leafwatch.schemas.arrays import Array
 
-ANCHORS = 384
-AXES = 30
-NEGLIGIBLE = 0.02
+# How many labels the processes keep, and how fast a label's claim to a place fades.
+ANCHORS, ANCHOR_POWER = 384, 0.8
+# The most inputs that are compared, and the least importance, as a share of the greatest.
+AXES, NEGLIGIBLE = 30, 0.02
+# The power of its importance by which an input is stretched.
 STRETCH = 0.75
 REACH = 0.6
-ANCHOR_POWER = 0.8
 # For each process: the share of the concept that lasts, the age over which the rest fades, the
 # variance of passing swings in the class shares, and the noise in a label.
 PROCESSES = ((0.9, 60.0, 0.003, 0.1), (0.25, 25.0, 0.02, 0.08))
 SWING_AGE = 6.0
+# Ages are squeezed into this many spans.
 FAR = 20.0
 
 f32 = np.float32
@@ -35,15 +37,13 @@ def fit_space(inputs: Array, importances: Array) -> Space:
 
 
 def _freshness(ages: Array, span: float) -> Array:
-    """exp(-age / span), with age stretched so that it never reaches zero."""
+    """exp(-age / span), but never so small that dividing by it overflows."""
     result: Array = np.exp(-FAR * np.tanh(ages / (FAR * span))).astype(f32)
     return result
 
 
 @compiled
-def _cover(
-    alike: Array, fresh: Array, swings: Array, lasting: float, swing: float, out: Array
-) -> None:
+def _cover(alike: Array, fresh: Array, swings: Array, lasting: f32, swing: f32, out: Array) -> None:
     """The upper triangle of the covariance of labels that are in order of age."""
     for i in range(len(alike)):
         passing, swinging = (f32(1) - lasting) / fresh[i], swing / swings[i]

@@ -9,10 +9,9 @@ from leafwatch.models.learner.fitting.lessons import Lessons, rarity
 from leafwatch.models.learner.serving.networks import Networks, softmax
 from leafwatch.schemas.arrays import Array
 
-BATCH = 48
-RATE = 0.01
-NOISE = 0.1
-AVERAGING = 0.08
+BATCH, RATE = 48, 0.01
+# Noise on the inputs, and an average of the weights over steps, both guard against overfitting.
+NOISE, AVERAGING = 0.1, 0.08
 
 f32 = np.float32
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.models.learner.fitting.forests import quick_votes
+from leafwatch.models.learner.fitting.quick_forest import quick_votes
 from leafwatch.schemas.arrays import Array
 
 # How many of the latest discounted concepts are tried.
@@ -30,7 +30,7 @@ def recognise(
     truth = np.equal.outer(np.arange(classes), labels[fresh])
 
     def said(rows: Array, targets: Array, kinds: int = classes) -> Array:
-        return quick_votes(inputs[rows], targets[rows], inputs[fresh], kinds, random)
+        return quick_votes(inputs[rows], targets[rows], inputs[fresh], kinds, random, trees=20)
 
     usual = ((said(believed, taught) - truth) ** 2).sum(0)
     best, best_lead = None, 0.0
@@ -42,7 +42,7 @@ def recognise(
         votes = said(believed | own, np.where(own, labels, taught))
         leads = (usual - ((votes - truth) ** 2).sum(0))[inside]
         surprises = (votes * (votes - truth)).sum(0)[inside]
-        if _errors(leads) > 2.5 and _errors(surprises) < 1 and leads.sum() > best_lead:
+        if _errors(leads) > 2.5 and _errors(surprises) < 2 and leads.sum() > best_lead:
             best, best_lead = int(era), float(leads.sum())
     return best
 

@@ -7,7 +7,7 @@ the change, and is used only if it predicts them better than a forest that start
 
 import numpy as np
 
-from leafwatch.models.learner.fitting.forests import quick_votes
+from leafwatch.models.learner.fitting.quick_forest import quick_votes
 from leafwatch.schemas.arrays import Array
 
 # How sure a translation must be, inside the verdict's region and outside it.
@@ -31,7 +31,7 @@ def revise(
     inside[fresh] = quick_votes(inputs[old], lost[old], inputs[fresh], 2, random, trees=4)[1]
     was = labels.copy()
     was[fresh] = before.argmax(0)
-    common = np.argsort(-np.bincount(was))[:_COMMON_CLASSES] if classes > 2 else []
+    common = np.argsort(-np.bincount(was))[: _COMMON_CLASSES if classes > 2 else 0]
     clues = np.column_stack([inputs, inside, inside, *(was == each for each in common)])
     clues, moves = clues.astype(np.float32), (new - was[fresh]) % classes
     # Where the old concept was in doubt, a label cannot show whether it has changed.

@@ -3,9 +3,8 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.fitting import forests
 from leafwatch.models.learner.fitting.discriminant import fit_discriminant
-from leafwatch.models.learner.fitting.forests import Grove
+from leafwatch.models.learner.fitting.forests import RECENT_TREES, STEADY_TREES, Grove
 from leafwatch.models.learner.fitting.kernel import fit_kernel
 from leafwatch.models.learner.fitting.lessons import Lessons
 from leafwatch.models.learner.fitting.networks import Network, join_networks
@@ -37,28 +36,32 @@ class School(msgspec.Struct):
         ]
         return cls(networks, np.zeros((0, encoding.width), np.float32))
 
+    def renew_steady(self) -> None:
+        self.owed = STEADY_TREES
+
     def steady_trees_due(self, news: int | None, labels: int) -> int:
         """The steady forest is renewed about once for each tenth by which the labels grow."""
-        self.owed += forests.STEADY_TREES * (1 if news is None else min(1, 7 * news / labels))
+        self.owed += STEADY_TREES * (1 if news is None else min(1, 7 * news / labels))
         if self.owed < 3:
             return 0
-        due, self.owed = min(forests.STEADY_TREES, int(self.owed)), 0.0
+        due, self.owed = min(STEADY_TREES, int(self.owed)), 0.0
         return due
 
     def teach(
         self, lessons: Lessons, news: int | None, weights: Array, random: np.random.Generator
     ) -> Experts:
-        """Catch up with that many new labels, or with None relearn everything."""
+        """Catch up with that many new labels, or with None relearn everything.
+
+        `weights` are the experts' in the blend.
+        """
         inputs = lessons.inputs
         moments = np.stack([inputs[-1_000:].mean(0), inputs[-1_000:].std(0)])
         if news is None:
-            trees, steps = forests.TREES, int(np.clip(len(inputs) // 4, 300, 3_000))
+            trees, steps = RECENT_TREES, int(np.clip(len(inputs) // 4, 300, 3_000))
             self.standard = moments
         else:
-            trees, steps = (
-                min(forests.TREES // 2, round(TREES_A_LABEL * news)),
-                min(48, STEPS_A_LABEL * news),
-            )
+            trees = min(RECENT_TREES // 2, round(TREES_A_LABEL * news))
+            steps = min(48, STEPS_A_LABEL * news)
             self.standard += np.float32(0.05) * (moments - self.standard)
         self.recent.regrow_recent(lessons, trees, random)
         centres, scales = self.standard[0], 1 / np.maximum(self.standard[1], np.float32(0.5))

@@ -11,14 +11,15 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.examples import stack_padded
 
 REMEMBERED = 800
-WEIGHT_AGE = 40.0
-CALIBRATION_AGE = 100.0
+# After this many later labels, one counts for about a third.
+WEIGHT_AGE, CALIBRATION_AGE = 40.0, 100.0
 # How many labels' worth of evidence it takes to move each part away from its prior.
 WEIGHT_PULL = 1.5
 POWER_PULL = np.array([6.0, 12.0, 3.0])
 BIAS_PULL = 10.0
 # A class's absence from the last few records is never taken as a sign that it is due.
 LEAST_POWERS = np.array([0.3, 0.0, -2.0])
+# Rows of history are neighbours, and tell less than labels from all over the stream.
 HELD_OUT_WORTH = 0.1
 PRIOR = np.array([0.25, 0.15, 0.1, 0.1, 0.1, 0.1, 0.1, 0.1], np.float32)
 

@@ -21,7 +21,7 @@ class Categories(msgspec.Struct):
     columns: Array
     # Sorted. The last is above any real key, and stands for categories that are not known.
     keys: Array
-    # For each key, its indicator. The last indicator counts the categories that have none.
+    # For each key, its indicator. Those that have none of their own share the last.
     slots: Array
     slot_count: int
     # float32 [keys, any]

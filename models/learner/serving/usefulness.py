@@ -6,7 +6,8 @@ from leafwatch.models.learner.serving.compiling import compiled
 from leafwatch.schemas.arrays import Array
 
 REASONS = ("uncertain", "disputed", "novel", "rare class", "representative")
-UNCERTAIN, DISPUTED, NOVEL, RARE, REPRESENTATIVE = range(len(REASONS))
+# Only the sampler can tell that. The other reasons add up to the usefulness, with these weights.
+REPRESENTATIVE = REASONS.index("representative")
 APPEALS = np.array([1.0, 0.6, 0.5, 0.5], np.float32)
 
 
@@ -34,5 +35,6 @@ def appeals(closeness: Array, votes: Array, nearest: Array, rarity: Array) -> Ar
     """[reasons, rows]: each reason's part in the usefulness."""
     spread = votes - votes.mean(0)
     dispute = np.sqrt(np.einsum("ekn,ekn->n", spread, spread) / len(votes))
+    # Novel records are about as far from all anchors as typical records are from each other.
     parts: Array = np.stack([closeness, dispute, np.clip(nearest - 1.2, 0, 1.5), rarity])
     return parts * APPEALS[:, None]
