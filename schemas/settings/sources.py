@@ -73,7 +73,8 @@ def load_settings(options: Mapping[str, Any] | None = None, file: Path | None = 
 
 def pairs(texts: Iterable[str], name: str) -> dict[str, str]:
     """Read KEY=VALUE texts."""
-    split = [text.partition("=") for text in texts]
+    # A class may hold "=", as "<=50K" does, and so may a password.
+    split = [text.rpartition("=") if name == "costs" else text.partition("=") for text in texts]
     if not all(equals for _, equals, _ in split):
         raise LeafwatchError(f"Each value of the setting {name} must be written as KEY=VALUE.")
     return {key.strip(): value for key, _, value in split}
