@@ -72,6 +72,7 @@ SOURCES = {
         "window_timestamp_seconds": _gauge("When the last window ended, in record time."),
         "absent_partitions": _gauge("Partitions that were idle or behind in the last window."),
         "late_records_total": _counter("Records that came after their window had closed."),
+        "tombstones_total": _counter("Records with a null value, which are skipped."),
     },
     "The active sampler": {
         "queries_total": _counter("Labels asked for, as audits or to learn from.", "purpose"),

@@ -25,7 +25,7 @@ TIMED_QUERIES = 100_000
 # Series that start at 0 with their agent, since Prometheus cannot see a rise from nothing.
 _COUNTERS: dict[str, list[tuple[str, ...]]] = {
     "classifier": [("predictions_total",), ("models_refused_total",)],
-    "monitor": [("late_records_total",)],
+    "monitor": [("late_records_total",), ("tombstones_total",)],
     "sampler": [("queries_total", AUDIT), ("queries_total", "learning")],
     "trainer": [
         ("labels_total",),
@@ -108,6 +108,7 @@ class Recorder(Observer):
                 count("queries_total", AUDIT if message.reason == AUDIT else "learning").inc()
             case Window():
                 count("late_records_total").inc(message.late)
+                count("tombstones_total").inc(message.tombstones)
             case Verdict():
                 count("verdicts_total", message.case + (message.sign or "")).inc()
             case Model():

@@ -8,6 +8,7 @@ import threading
 import click
 
 from leafwatch.cli.options import BUDGET, CLUSTER, FIELDS, LEARNING, with_settings
+from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 
 
@@ -47,7 +48,14 @@ def command(agents: tuple[str, ...], settings: Settings) -> None:
 
     start_logging(settings)
     with telemetry(settings, agents or AGENTS) as observer:
-        stopped = run_agents(settings, agents or AGENTS, stop, observer)
+        try:
+            stopped = run_agents(settings, agents or AGENTS, stop, observer)
+        except LeafwatchError:
+            raise
+        except Exception:
+            # Through the log, which leaves out the exception's text: it may quote a record.
+            logging.getLogger(__name__).exception("An agent failed, so all have stopped")
+            raise SystemExit(1) from None
     if not stopped:
         # A normal exit would wait for the agent that is still training, or waiting for Kafka.
         logging.shutdown()

@@ -55,7 +55,11 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
-    size = archive.getinfo(name).file_size
+    entry = archive.getinfo(name)
+    size = entry.file_size
+    # zipfile inflates the other methods without any bound.
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile
     if size > _SIZES[name]:
         raise FormatError(f"its {name} takes {size:,} bytes; the limit is {_SIZES[name]:,}")
     with archive.open(name) as member:

@@ -184,6 +184,18 @@ def test_a_line_holds_no_secret_and_nothing_that_an_exception_quotes(log_format)
     assert "hunter2" not in text
 
 
+def test_an_agent_that_crashes_ends_the_process_without_quoting_a_record():
+    crash = (
+        "from leafwatch.agents import app; from leafwatch.cli import main;"
+        "app.run_agents = lambda *_: float('4111' + '-1111'); main()"
+    )
+    process = start_command("run", program=(sys.executable, "-c", crash))
+    log = process.communicate(timeout=90)[1]
+    assert process.returncode == 1
+    assert "ValueError" in log
+    assert "4111-1111" not in log
+
+
 def test_quoted_text_cannot_forge_a_line():
     assert line("Saw %s", "a\nERROR b\x1b[2J").endswith(r"Saw a\nERROR b\x1b[2J")
 

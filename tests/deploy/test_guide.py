@@ -132,6 +132,17 @@ def test_metrics_follow_conventions_and_agree_with_the_topics_and_status(guide):
     wait_for(agree)
 
 
+def test_tombstones_are_counted(guide):
+    guide.live.send([None] * 3)
+
+    def counted():
+        # A window closes once a later one has begun.
+        guide.live.send([guide.live.raw("records")[0].value()])
+        return re.search(r"tombstones_total.* 3.0", fetch(guide.metrics)[1])
+
+    wait_for(counted)
+
+
 def reveals_a_card(data):
     """As it stands, or in base64, which is how JSON carries bytes."""
     texts = re.findall(rb'"((?:[A-Za-z0-9+/]{4}){3,}(?:[A-Za-z0-9+/=]{4})?)"', data)
@@ -168,7 +179,10 @@ def test_a_private_field_reaches_no_other_topic_metric_or_log(guide):
     live.expect("dead-letters", len(records) + len(labels) - 1)
     wait_for(lambda: read_status(live.settings).answers.labels >= learned + len(unasked))
 
-    places = {role: [m.value() + (m.key() or b"") for m in live.raw(role)] for role in TOPICS}
+    places = {
+        role: [part for each in live.raw(role) for part in (each.key(), each.value()) if part]
+        for role in TOPICS
+    }
     with Log(live.settings) as log:
         places["model"] = [pack(ModelStore(log).load())]
     places["metrics"] = [fetch(guide.metrics)[1].encode()]

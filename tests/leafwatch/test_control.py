@@ -240,6 +240,14 @@ def test_a_damaged_file_is_refused_or_reads_the_same(tmp_path):
     assert refused > 100
 
 
+def test_a_file_that_could_inflate_without_bound_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("leafwatch-format", "1")
+        archive.writestr("model", trained()[1].to_bytes())
+    with pytest.raises(LeafwatchError, match="not an exported model"):
+        read_model(tmp_path / "m")
+
+
 @pytest.mark.parametrize(("stated", "message"), [("2", "Upgrade leafwatch"), ("1" * 99, "limit")])
 def test_a_file_from_a_later_release_or_past_a_limit_is_refused(tmp_path, stated, message):
     with zipfile.ZipFile(tmp_path / "m", "w") as archive:
