@@ -19,13 +19,13 @@ from leafwatch.schemas.examples import stack_padded
 
 # How many candidates are held, how many of them are weighed in full, how many records stand for
 # the stream, and how many picks are remembered.
-HELD, FINALISTS, CROWD, ASKED = 100, 32, 200, 40
+HELD, FINALISTS, CROWD, ASKED = 100, 32, 200, 120
 # A label stops speaking for its neighbours after about this many later ones.
-ASKED_AGE = 30.0
+ASKED_AGE = 200.0
 # A label's noise in the process, and the power with which a record's own usefulness counts.
-NOISE, OWN = 0.3, 1.2
+NOISE, OWN = 0.15, 2.0
 # How far apart typical records are by their values, and by the experts' votes.
-VALUES, VOTES = 0.9, 0.6
+VALUES, VOTES = 0.6, 0.8
 # With fewer labels than this to spend, some are kept back for better moments.
 RESERVE = 6
 _ROUNDS = 200

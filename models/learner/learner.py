@@ -159,7 +159,7 @@ class Learner(msgspec.Struct):
 
     def _teach(self, classes: int, random: np.random.Generator) -> Experts:
         memory, encoding = self.memory, self.encoding
-        if trees := self.school.steady_trees_due(self.news, len(memory)):
+        if trees := self.school.steady_trees_due(self.news, len(memory), hurried=self.builds > 1):
             everything = memory.lessons(encoding, classes, STEADY_LESSONS, 0, random)
             self.school.steady.regrow_steady(everything, encoding.plain_width, trees, random)
         size = REBUILD_LESSONS if self.news is None else LESSONS
@@ -183,6 +183,7 @@ class Learner(msgspec.Struct):
             context = Context()
             context.fit(self.encoding.moving, 0)
             self.encoding.encode(usual, context)
-            inputs = self.encoding.encode(answers.examples.rows[~answers.asked], context, pace=0.0)
+            context.records, context.pace = len(usual), 0.0
+            inputs = self.encoding.encode(answers.examples.rows[~answers.asked], context)
             contexts[~answers.asked] = inputs[:, self.encoding.context_start :]
         return contexts

@@ -8,7 +8,7 @@ from leafwatch.models.learner.fitting.networks import Layers
 from leafwatch.schemas.arrays import Array
 
 # How fast labels fade, and how far the covariance is shrunk towards a sphere.
-POWER, SHRINKAGE = 1.5, 0.2
+POWER, SHRINKAGE = 1.5, 0.1
 # The powers of the likelihood and of the class shares. Below 1, both are taken with some doubt.
 SHARPNESS, PRIOR = 0.5, 0.3
 MOST_INPUTS = 192

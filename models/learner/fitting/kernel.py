@@ -17,7 +17,7 @@ STRETCH = 0.75
 REACH = 0.6
 # For each process: the share of the concept that lasts, the age over which the rest fades, the
 # variance of passing swings in the class shares, and the noise in a label.
-PROCESSES = ((0.9, 60.0, 0.003, 0.1), (0.25, 25.0, 0.02, 0.08))
+PROCESSES = ((0.9, 60.0, 0.003, 0.15), (0.25, 25.0, 0.02, 0.2))
 SWING_AGE = 6.0
 # Ages are squeezed into this many spans.
 FAR = 20.0

@@ -9,7 +9,7 @@ from leafwatch.schemas.arrays import Array
 # A label counts for half at about this age, if its weight fades with a power of 1.
 HORIZON = 15.0
 # The history is a dense record of one moment, so where recency matters each row counts for less.
-HISTORY_WEIGHT = 0.25
+HISTORY_WEIGHT = 0.16
 
 
 def recency(ages: Array, history: Array, power: float) -> Array:

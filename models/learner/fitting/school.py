@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from leafwatch.models.learner.fitting.discriminant import fit_discriminant
-from leafwatch.models.learner.fitting.forests import RECENT_TREES, STEADY_TREES, Grove
+from leafwatch.models.learner.fitting.forests import FEWEST_TREES, RECENT_TREES, STEADY_TREES, Grove
 from leafwatch.models.learner.fitting.kernel import fit_kernel
 from leafwatch.models.learner.fitting.lessons import Lessons
 from leafwatch.models.learner.fitting.networks import Network, join_networks
@@ -14,6 +14,8 @@ from leafwatch.schemas.arrays import Array
 
 TREES_A_LABEL = 1.5
 STEPS_A_LABEL = 6
+# Trees times labels that a build may grow while a stream waits for it. The rest follow later.
+STEADY_WORK = 250_000
 # Hidden units, how fast labels fade, and weight decay.
 PLAIN, CONTEXT, LOGISTIC = (48, 1.0, 0.3), (48, 0.5, 0.3), (0, 1.0, 1.0)
 
@@ -39,12 +41,15 @@ class School(msgspec.Struct):
     def renew_steady(self) -> None:
         self.owed = STEADY_TREES
 
-    def steady_trees_due(self, news: int | None, labels: int) -> int:
+    def steady_trees_due(self, news: int | None, labels: int, hurried: bool) -> int:
         """The steady forest is renewed about once for each tenth by which the labels grow."""
-        self.owed += STEADY_TREES * (1 if news is None else min(1, 7 * news / labels))
-        if self.owed < 3:
-            return 0
-        due, self.owed = min(STEADY_TREES, int(self.owed)), 0.0
+        if news is None:
+            self.steady.trees, self.owed = [], STEADY_TREES
+        else:
+            self.owed = min(STEADY_TREES, self.owed + STEADY_TREES * 7 * news / labels)
+        most = max(FEWEST_TREES, STEADY_WORK // labels) if hurried else STEADY_TREES
+        due = min(most, int(self.owed)) if self.owed >= 3 else 0
+        self.owed -= due
         return due
 
     def teach(
@@ -57,7 +62,7 @@ class School(msgspec.Struct):
         inputs = lessons.inputs
         moments = np.stack([inputs[-1_000:].mean(0), inputs[-1_000:].std(0)])
         if news is None:
-            trees, steps = RECENT_TREES, int(np.clip(len(inputs) // 4, 300, 3_000))
+            trees, steps = RECENT_TREES, int(np.clip(len(inputs) // 4, 300, 1_500))
             self.standard = moments
         else:
             trees = min(RECENT_TREES // 2, round(TREES_A_LABEL * news))

@@ -14,7 +14,7 @@ REMEMBERED = 800
 # After this many later labels, one counts for about a third.
 WEIGHT_AGE, CALIBRATION_AGE = 40.0, 100.0
 # How many labels' worth of evidence it takes to move each part away from its prior.
-WEIGHT_PULL = 1.5
+WEIGHT_PULL = 2.5
 POWER_PULL = np.array([6.0, 12.0, 3.0])
 BIAS_PULL = 10.0
 # A class's absence from the last few records is never taken as a sign that it is due.
@@ -59,7 +59,10 @@ class Stack(msgspec.Struct):
         self.serials = self.serials[kept]
 
     def fit(self, classes: int) -> Blend:
-        ages = np.arange(len(self.labels))[::-1]
+        # A label that every expert got right tells nothing about them, so it ages no others.
+        said = self.votes[np.arange(len(self.labels)), : len(EXPERTS), self.labels]
+        steps = np.minimum(1, 3 * (1 - said.mean(1)))
+        ages = steps.sum() - np.cumsum(steps)
         recent, lasting = (1 + ages / WEIGHT_AGE) ** -1.5, (1 + ages / CALIBRATION_AGE) ** -1.5
         votes = widen(self.votes, classes)
         self.blend = _refit(self.blend, self.prior, votes, self.labels, recent, lasting)

@@ -47,8 +47,9 @@ def _follow(inputs: Array, levels: Array, seen: int, pace: float) -> None:
     """Move the averages along the first inputs, and write the distances from them in the last."""
     means, deviations = levels[0], levels[1]
     for i in range(len(inputs)):
-        mean_rate = f32(pace * max(MEAN_RATE, 1 / (seen + i + 1)))
-        deviation_rate = f32(pace * max(DEVIATION_RATE, 1 / (seen + i + 1)))
+        start = min(1.0, pace) / (seen + i + 1)
+        mean_rate = f32(max(pace * MEAN_RATE, start))
+        deviation_rate = f32(max(pace * DEVIATION_RATE, start))
         values, out = inputs[i], inputs[i, inputs.shape[1] - len(means) :]
         for j in range(len(means)):
             # The tiny terms keep a constant feature's averages from becoming denormal, and slow.
@@ -82,15 +83,15 @@ class Encoding(msgspec.Struct):
     def width(self) -> int:
         return self.plain_width + self.moving
 
-    def encode(self, rows: Array, context: Context, pace: float = 1.0) -> Array:
-        """The inputs for the next rows of a stream. At a `pace` of 0 its averages stay put."""
+    def encode(self, rows: Array, context: Context) -> Array:
+        """The inputs for the next rows of a stream, whose moving averages follow them."""
         inputs, found = self._timeless(rows)
         if found is not None:
             leanings = self.categories.leanings.take(found.ravel(), axis=0)
             inputs[:, self.context_start : self.plain_width] = leanings.reshape(
                 len(rows), self.categories.leaning_count
             )
-        _follow(inputs, context.levels, context.records, pace)
+        _follow(inputs, context.levels, context.records, context.pace)
         return inputs
 
     def restore(self, rows: Array, context: Array) -> Array:

@@ -63,7 +63,7 @@ def test_labels_kept_back_are_few_and_the_state_stays_small():
     chooser, saved, sizes = Chooser(), 0, []
     for candidates in rounds(orders(6_000, 1)[0]):
         chooser.offer(candidates)
-        saved += 1
+        saved += 3
         saved -= len(chooser.choose(saved, 0.0, lambda id: False))
         assert 0 <= saved < RESERVE
         sizes.append(len(pack(chooser)))

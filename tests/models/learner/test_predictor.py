@@ -50,6 +50,14 @@ def test_one_huge_value_is_soon_forgotten(predictor):
     )
 
 
+def test_a_partition_follows_the_level_as_closely_as_the_whole_stream_does(predictor):
+    rows = ROWS + 3 * np.sin(np.arange(len(ROWS), dtype=np.float32) / 50)[:, None]
+    whole = predictor.score(rows, Context()).context[::4, -3:]
+    parts = (predictor.score(rows[::4], Context.among(n)).context[:, -3:] for n in (4, 1))
+    paced, unpaced = (np.abs(part - whole).mean() for part in parts)
+    assert paced < unpaced / 2
+
+
 def test_stored_examples_get_the_same_probabilities_again(predictor):
     seen = predictor.score(ROWS, Context()).examples(np.arange(50, 250), np.zeros(200))
     np.testing.assert_allclose(predictor.believe(seen), seen.probabilities, atol=1e-4)
