@@ -4,6 +4,7 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
+from typing import Any
 
 from confluent_kafka import Message, TopicPartition
 
@@ -94,8 +95,8 @@ class _Sender:
         if value is None:
             self.counts["gone"] += 1
             return
-        before = [] if record is None else list(record.headers() or [])
-        headers = [pair for pair in before if pair[0] != ORIGIN_HEADER]
+        before: Any = [] if record is None else record.headers() or []
+        headers = [(name, text) for name, text in before if name != ORIGIN_HEADER]
         headers.append((ORIGIN_HEADER, letter.id or letter.origin))
         self._outbox.send("records", value, key, partition, headers)
         self.counts["resent"] += 1

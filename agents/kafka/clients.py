@@ -81,6 +81,8 @@ def _build(kind: Callable[[Config], Client], settings: Settings, own: Config) ->
         "bootstrap.servers": settings.bootstrap,
         "client.id": f"leafwatch-{settings.pipeline}",
         "allow.auto.create.topics": False,
+        # Even at level 0 it writes fatal errors to standard error, past our log's format.
+        "log.queue": "debug" not in given,
     }
     try:
         return kind(_TUNING | common | own | given)

@@ -158,10 +158,7 @@ class Outbox:
         now = time.monotonic()
         if now - since > 3 and now - self._warned > 30:
             self._warned = now
-            logger.warning(
-                "Kafka has not yet taken %d messages. Reading no more until it does.",
-                len(self.producer),
-            )
+            logger.warning("Kafka is not taking messages. Reading no more until it does.")
 
 
 def _raise_unless_too_large(failure: KafkaException) -> None:
