@@ -1,6 +1,6 @@
 """The classifier: records in; predictions, histograms, candidates and dead letters out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
@@ -53,7 +53,7 @@ class _Partition:
     committed: int
     counter: BlockCounter
     shortlist: Shortlist
-    context: Context = field(default_factory=Context)
+    context: Context
     # Ticks at which the round began, the histogram was reported, and records last came.
     round_began: float = 0.0
     reported: float = 0.0
@@ -87,7 +87,7 @@ class Classifier:
         counter = BlockCounter(partition, partitions, self.settings.window_seconds, start)
         shortlist = self._shortlist(partition, partitions)
         self._partitions[partition] = _Partition(
-            partition, partitions, committed, counter, shortlist
+            partition, partitions, committed, counter, shortlist, Context.among(partitions)
         )
         return max(0, min(start, committed - WARM_UP))
 
@@ -150,7 +150,8 @@ class Classifier:
         self._reader = RecordReader(model.features, self.settings)
         self._tallier = Tallier(model.features, self._reader)
         for state in self._partitions.values():
-            state.context, state.shortlist = Context(), self._shortlist(state.number, state.of)
+            state.context = Context.among(state.of)
+            state.shortlist = self._shortlist(state.number, state.of)
 
     def _shortlist(self, partition: int, partitions: int) -> Shortlist:
         return Shortlist(partitions, self.settings.seed * 1_000_003 + partition)
