@@ -31,7 +31,7 @@ from leafwatch.schemas.examples import Examples
 from leafwatch.schemas.histograms import Tally
 from leafwatch.schemas.settings import Settings
 
-ROUND, WINDOW, DELAY, RATE = 50, 1_000, 200, 100
+HISTORY, ROUND, WINDOW, DELAY, RATE = 10_000, 50, 1_000, 200, 100
 
 
 @dataclass
@@ -91,14 +91,14 @@ def baseline_of(table, history):
 
 
 @functools.cache
-def scenario_baseline(family, history, seed):
-    stream = generate(family, [Stage("00", history)], seed)
-    return baseline_of(table_of(stream.columns, stream.labels), history)
+def scenario_baseline(family):
+    stream = generate(family, [Stage("00", HISTORY)])
+    return baseline_of(table_of(stream.columns, stream.labels), HISTORY)
 
 
-def policy_of(baseline, method=None, gain=0.0):
+def policy_of(baseline, gain=0.0):
     parts = Parts(IdleLearner(gain), copy.deepcopy(baseline), Pool.empty(baseline.usual.shape[1]))
-    return Policy(method or ActiveTesting(), parts)
+    return Policy(ActiveTesting(), parts)
 
 
 def window_of(tree, rows, start=0.0, seconds=10.0, decisions=None, classes=("a",), **changes):
@@ -193,10 +193,8 @@ def rehearse(table, history, policy, settings=None, examples=None):
     return run
 
 
-def rehearse_scenario(family, stages, seed, history=20_000, world=0, **settings):
-    """Runs of one `world` share their history, and differ in the audits that `seed` draws."""
-    stream = generate(family, [Stage("00", history), *stages], world)
-    table = table_of(stream.columns, stream.labels)
-    policy = policy_of(scenario_baseline(family, history, world))
-    settings = Settings(**{"budget": 0.01, "seed": seed} | settings)
-    return stream, rehearse(table, history, policy, settings)
+def rehearse_scenario(family, stages, seed):
+    """Runs of one family share their history, and differ in the audits that `seed` draws."""
+    stream = generate(family, [Stage("00", HISTORY), *stages])
+    table, policy = table_of(stream.columns, stream.labels), policy_of(scenario_baseline(family))
+    return stream, rehearse(table, HISTORY, policy, Settings(budget=0.01, seed=seed))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class World:
         return error
 
     def records(self, rng: np.random.Generator, count: int) -> Columns:
-        parts, found = [], 0
+        parts: list[Columns] = []
+        found = 0
         while found < count or not parts:
             drawn = self.family.draw(rng, count + 1_000)
             kept = rng.random(count + 1_000) < self.traffic(drawn)
@@ -49,12 +50,15 @@ class World:
         scores = self.scores(columns)
         count, classes = scores.shape
         drawn = (scores + rng.gumbel(size=scores.shape)).argmax(1)
-        return np.where(rng.random(count) < NOISE, rng.integers(classes, size=count), drawn)
+        noisy = rng.random(count) < NOISE
+        labels: Array = np.where(noisy, rng.integers(classes, size=count), drawn)
+        return labels
 
     def with_region_changed(
         self, sample: Columns, first: str, second: str, rate: float
     ) -> tuple[Self, str]:
         """Give other classes to a box in two fields that holds `rate` of the sample."""
+        test: Callable[[Array, Any], Array]
         if sample[first].dtype.kind == "U":
             values, counts = np.unique(sample[first], return_counts=True)
             value, test, text = values[counts.argmax()], np.equal, "="
@@ -77,13 +81,11 @@ class World:
         rank, before = _ranker(sample[field]), self.concept(sample)
         favoured = np.arange(len(self.family.classes)) % 2
 
-        def moved(by: float) -> Self:
-            return replace(
-                self, scores=lambda c: self.scores(c) + by * np.outer(rank(c[field]), favoured)
-            )
+        def scores(by: float) -> Measure:
+            return lambda c: self.scores(c) + by * np.outer(rank(c[field]), favoured)
 
-        by = _solve(lambda by: (moved(by).concept(sample) != before).mean(), rate, 60)
-        return moved(by), f"near the boundary, mostly where {field} is high"
+        by = _solve(lambda by: (scores(by)(sample).argmax(1) != before).mean(), rate, 60)
+        return replace(self, scores=scores(by)), f"near the boundary, mostly where {field} is high"
 
     def with_harder_traffic(self, sample: Columns, field: str, factor: float) -> Self:
         """Lean towards high `field`, and towards hard records until the error grows by `factor`."""
@@ -93,8 +95,8 @@ class World:
             return lambda c: lean(c) * np.exp(by * (np.minimum(self.error(c), 0.4) - 0.4))
 
         errors = self.error(sample)
-        weights = lambda by: traffic(by)(sample)  # noqa: E731
-        by = _solve(lambda by: np.average(errors, weights=weights(by)), factor * errors.mean(), 8)
+        wanted = factor * errors.mean()
+        by = _solve(lambda by: np.average(errors, weights=traffic(by)(sample)), wanted, 8)
         return replace(self, traffic=traffic(by))
 
     def with_traffic_moved(self, sample: Columns, field: str, old: Self, factor: float) -> Self:

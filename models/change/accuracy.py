@@ -72,7 +72,7 @@ class Audits(msgspec.Struct):
             self._accuracy(model, weights, pool.confidences[slots, model], strata, window, unrest)
             for model in (OWN, WATCHED)
         )
-        return own, watched and own and self._compare(watched, weights)
+        return own, self._compare(watched, weights) if watched else None
 
     def _weights(self) -> Array:
         ordinary = np.quantile(self.chances, 0.25)
@@ -91,7 +91,7 @@ class Audits(msgspec.Struct):
             self.right[said, model],
             self.confidences[said, model],
         )
-        audits = weights.sum() ** 2 / (weights**2).sum()
+        audits = float(weights.sum() ** 2 / (weights**2).sum())
         if np.isnan(sure).any() or np.isnan(claimed).any():
             measured = best = np.average(right, weights=weights)
         else:

@@ -24,6 +24,8 @@ from leafwatch.schemas.arrays import Array
 FLIPS = np.array([0.1, 0.25, 0.5, 0.9])
 # The most that doubt about a relearned region raises the expected error of its neighbours.
 UNSETTLED = 0.15
+# The prior odds that the next change is where an earlier one was.
+RECURRENCE = 0.3
 # A slight change in a small region cannot be told from a flaw in the calibration.
 SMALLEST_DRIFT = 0.025
 
@@ -71,13 +73,14 @@ class ConceptTest(msgspec.Struct):
         regions = Regions.of(slices, paired, opinion.rows)
         tested = np.outer(regions.shares, FLIPS) >= SMALLEST_DRIFT
         tested[:, -1] = True
-        prior = tested * (regions.prior / tested.sum(1))[:, None]
+        changed = regions.second >= len(slices) - len(earlier)
+        weights = regions.prior + RECURRENCE * changed / max(changed.sum(), 1)
+        prior = tested * (weights / weights.sum() / tested.sum(1))[:, None]
 
         answered = known.positions >= 0
         caution = Caution.of(regions, held_out, np.ones(len(known)))
         if earlier:
             # Where the concept has changed, only the answers since then know the error.
-            changed = regions.second >= len(slices) - len(earlier)
             doubt = changed * Caution.of(regions, held_out, answered * 1.0).doubt
             caution = caution.at_least(Caution(doubt, np.minimum(doubt, UNSETTLED)))
             answered &= ~Rules.of(earlier).met(opinion.rows).any(1)

@@ -84,12 +84,9 @@ class Finding(msgspec.Struct):
         )
         before, now = self._shares(usual), self._shares(recent if len(recent) else usual)
         changed = np.array([np.median(each.shares) for each in self.regions])
-        regions = [
-            Region(in_words(each.rule, baseline.features, classes), *values, each.labels)
-            for each, *values in zip(
-                self.regions, now.tolist(), before.tolist(), changed.tolist(), strict=True
-            )
-        ]
+        texts = [in_words(each.rule, baseline.features, classes) for each in self.regions]
+        counts = [each.labels for each in self.regions]
+        regions = list(map(Region, texts, now.tolist(), before.tolist(), changed.tolist(), counts))
         strata = [
             (share, each.labels, each.shares) for share, each in zip(now, self.regions, strict=True)
         ]

@@ -28,7 +28,7 @@ class Design(msgspec.Struct):
         columns = np.flatnonzero(~categorical).tolist()
         codes = [np.nan] * len(columns)
         most = int(np.clip(INDICATORS // max(categorical.sum(), 1), 2, CATEGORIES_A_COLUMN))
-        for column in np.flatnonzero(categorical):
+        for column in np.flatnonzero(categorical).tolist():
             values, counts = np.unique(rows[:, column], return_counts=True)
             common = values[np.argsort(-counts, kind="stable")[:most]]
             columns += [column] * len(common)

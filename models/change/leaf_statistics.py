@@ -47,8 +47,8 @@ def ls_threshold(reference: Reference, records: float, chance: float) -> float:
 
 
 def wander_limit(reference: Reference, chance: float) -> float:
-    """How far autocorrelated records stray: a few times as far as usual, levelling off at 1."""
-    return float(1 - (1 - reference.wander) ** (1 + math.sqrt(-math.log(chance)) / 2))
+    """How far autocorrelated records stray: as a normal tail would, levelling off at 1."""
+    return float(1 - (1 - reference.wander) ** math.sqrt(-2 * math.log(chance)))
 
 
 def effect(share: Array, usual: Array) -> Array:

@@ -83,8 +83,6 @@ def _unseen(sample: Array, features: Features) -> Array:
 def _wander(leaves: Array, shares: Array) -> float:
     """The usual PS of a stretch of the sample against all of it, less what sampling explains."""
     stretches = np.array_split(leaves, min(len(leaves), max(8, len(leaves) // 500)))
-    seen = np.median(
-        [ps(np.bincount(each, minlength=len(shares)) / len(each), shares) for each in stretches]
-    )
-    noise = 1.15 * ps_noise(shares, 1 / len(stretches[-1]))
-    return math.sqrt(max(0.0, seen**2 - noise**2))
+    seen = [ps(np.bincount(each, None, len(shares)) / len(each), shares) for each in stretches]
+    noise = 1.08 * ps_noise(shares, 1 / len(stretches[-1]))
+    return math.sqrt(max(0.0, np.mean(np.square(seen)) - noise**2))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import sklearn
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import ExtraTreeClassifier
@@ -132,7 +131,7 @@ def _fit_linear(points: Array, labels: Array, classes: int, rng: np.random.Gener
     if len(present) > 1:
         with warnings.catch_warnings():
             # Held-out rows decide how far it is trusted, converged or not.
-            warnings.simplefilter("ignore", (ConvergenceWarning, UserWarning))  # type: ignore[arg-type]
+            warnings.simplefilter("ignore", UserWarning)
             fit = LogisticRegression(max_iter=40).fit(np.nan_to_num(points[chosen]), labels[chosen])
         weights[:, present[-len(fit.coef_) :]] = np.vstack([fit.coef_.T, fit.intercept_])
     return weights

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from scipy.special import softmax
 
 from leafwatch.models.change.growing import Design
 from leafwatch.models.change.rules import extended
@@ -28,8 +29,9 @@ class Forest(msgspec.Struct):
         rest = weights * (1 - purities) / (classes - 1)
         cells = np.arange(len(rows)) * classes + self.winners[leaves]
         votes = np.bincount(cells.ravel(), (weights * purities - rest).ravel(), len(rows) * classes)
-        shares: Array = votes.reshape(-1, classes) + rest.sum(0)[:, None]
-        return shares / weights.sum(0)[:, None]
+        totals = votes.reshape(-1, classes) + rest.sum(0)[:, None]
+        shares: Array = totals / weights.sum(0)[:, None]
+        return shares
 
 
 class Space(msgspec.Struct):
@@ -73,8 +75,8 @@ class Familiar(msgspec.Struct):
 def linear_shares(points: Array, weights: Array) -> Array:
     """Softmax regression. The last row of `weights` is the intercept."""
     scores = np.where(np.isnan(points), 0, points) @ weights[:-1] + weights[-1]
-    odds: Array = np.exp(scores - scores.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
+    shares: Array = softmax(scores, axis=1)
+    return shares
 
 
 class Opinion(NamedTuple):

@@ -93,19 +93,19 @@ class ShiftWatch(msgspec.Struct):
     def _follow(self, readings: list[Reading], time: float) -> list[Incident]:
         reading = next((each for each in readings if each.exceeds(1)), readings[0])
         names = [f"{each.measure}:{each.name}" for each in reading.features]
-        news = self.reported is not None and (
-            ps(reading.leaves, self.reported) > readings[0].ps_threshold
-            or not set(names) <= set(self.named)
-        )
+        # The long view still remembers a shift that is over, so only the short one brings news.
+        short = readings[0]
+        away = self.reported is not None and ps(short.leaves, self.reported) > short.ps_threshold
+        news = (away and short.exceeds(1)) or not set(names) <= set(self.named)
         calm = not any(each.exceeds(RELEASE) for each in readings)
         if not self.shift.step(raised=reading.exceeds(1), calm=calm, news=news):
             return []
         if self.shift.is_over:
             return self.shift.close(time, "Traffic is back to its usual mix.", self.tree)
         again = self.shift.id is not None
-        self.reported, self.named = reading.leaves, sorted({*names, *(self.named * again)})
+        self.reported, self.named = short.leaves, sorted({*names, *(self.named * again)})
         summary = (
-            f"Traffic has shifted{' further' * again}: PS is {reading.ps:.1%} (threshold "
+            f"Traffic has shifted{' again' * again}: PS is {reading.ps:.1%} (threshold "
             f"{reading.ps_threshold:.1%}) and LS {reading.ls:.1%} ({reading.ls_threshold:.1%})"
         )
         if reading.features:

@@ -51,7 +51,7 @@ class ActiveTesting(Method, tag="leafwatch"):
         self._update_hunger(parts, 0)
         if isinstance(event, Incident):
             return self._on_shift(event, parts, now)
-        for episode in filter(None, (self.shift, self.change)):
+        for episode in self._episodes:
             episode.windows += 1
         self.window_start = parts.pool.position - event.records
         if self.shift and self.shift.windows in SECOND_LOOKS:
@@ -64,7 +64,7 @@ class ActiveTesting(Method, tag="leafwatch"):
         if not len(fresh):
             return []
         self._update_hunger(parts, len(fresh))
-        for episode in filter(None, (self.shift, self.change)):
+        for episode in self._episodes:
             episode.labels += len(fresh)
         # The cost of a batch grows with the regions, so a flood of answers is taken in pieces.
         pieces = [fresh.take(slice(i, i + LOOK_BACK)) for i in range(0, len(fresh), LOOK_BACK)]
@@ -86,6 +86,10 @@ class ActiveTesting(Method, tag="leafwatch"):
             baseline.test.statistics[:] = 0
             if len(answers):
                 baseline.test.weigh(baseline.test.judge(answers), self.meter.unit * len(answers))
+
+    @property
+    def _episodes(self) -> list[Shift | Change]:
+        return [each for each in (self.shift, self.change) if each]
 
     @property
     def _repairing(self) -> Change | None:

@@ -60,8 +60,8 @@ class Shift(msgspec.Struct):
         picture = finding.picture(baseline, parts.pool.since(self.since), now.classes)
         picture.features[:0] = self.features
         summary = sentence("01", None, picture, finding.labels)
-        facts = (picture.drift_rate, finding.labels, action, [], picture.features)
-        return Verdict(now.time, self.id, "01", None, summary, *facts)
+        facts = (picture.drift_rate, finding.labels, action)
+        return Verdict(now.time, self.id, "01", None, summary, *facts, features=picture.features)
 
     def accept(self, parts: Parts, now: Moment, *, tell: bool) -> list[DriftEvent]:
         action = "No rebuild. Folded the labels in, and took this traffic as the new reference."

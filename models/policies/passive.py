@@ -10,7 +10,7 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent
 
 CHUNK = 100
-# Passive mining remembers this many chunks, of which the history is the first.
+# Passive mining remembers this many chunks, and the history until it has them.
 CHUNKS_KEPT = 5
 
 
@@ -66,7 +66,5 @@ class Passive(Chunked, tag="passive"):
 
 def _without(answers: Answers, serials: Array) -> Answers:
     kept = ~np.isin(answers.serials, serials)
-    columns = msgspec.structs.astuple(answers)
-    return Answers(
-        *(each.take(kept) if each is answers.examples else each[kept] for each in columns)
-    )
+    labels, asked, chances = answers.labels[kept], answers.asked[kept], answers.chances[kept]
+    return Answers(answers.serials[kept], answers.examples.take(kept), labels, asked, chances)

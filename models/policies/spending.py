@@ -34,6 +34,8 @@ class Spending(msgspec.Struct):
     def hear(self, event: DriftEvent) -> None:
         if isinstance(event, Estimate):
             self.needs = (event.audit_need, event.learning_need)
+            # Follow-ups that found a change were no waste, and need not be made up for.
+            self.borrowed *= event.evidence < 1
         elif isinstance(event, Suspicion):
             self.follow_ups = min(MOST_FOLLOW_UPS, self.follow_ups + event.labels)
             self.auditor.suspect(event)

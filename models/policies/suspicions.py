@@ -48,7 +48,7 @@ class Alertness(msgspec.Struct):
         labels = max(min(MOST, int(FOR_A_NAT * surprise)), 2 * audits * self.is_raised(test))
         if labels <= 0:
             return []
-        among = evidence.inside[evidence.wrong].any(0) if surprise > 0.1 else True
+        among = np.asarray(evidence.inside[evidence.wrong].any(0) | (surprise <= 0.1))
         return [_suspicion(*test.suspects(among), SHARP, labels, time)]
 
 

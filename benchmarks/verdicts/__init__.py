@@ -1,0 +1,1 @@
+"""The paper's argument, measured: case by method."""
