@@ -18,6 +18,7 @@ from leafwatch.agents.model_store import no_model
 from leafwatch.agents.shell import Process, Shell
 from leafwatch.models.classifier import Batch, Classifier
 from leafwatch.models.model import Model
+from leafwatch.schemas.histograms import Histogram
 from leafwatch.schemas.message import Message
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.topics import topic_names
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 Records = dict[int, list[KafkaMessage]]
 TICK_SECONDS = 0.05
+PAUSE_SECONDS = 1
 
 
 class ClassifierShell(Shell[Records]):
@@ -98,8 +100,7 @@ class _Membership:
             self._observer.serving(model)
         now = time.monotonic()
         if now - self._ticked >= TICK_SECONDS and self._shell.process.reachable:
-            self._ticked = now
-            self._publish(self._classifier.tick(now))
+            self._tick(now)
         if now - self._committed >= self.commits.seconds:
             self._commit(last=False)
             self._observer.lag("classifier", self.share.lags())
@@ -124,6 +125,18 @@ class _Membership:
         for partition in partitions:
             self._publish(self._classifier.revoke(partition))
         self._commit(last=True)
+
+    def _tick(self, now: float) -> None:
+        # After a pause, what the broker last said is old news.
+        awake, self._ticked = now - self._ticked < PAUSE_SECONDS, now
+
+        def holds(message: Message) -> bool:
+            """The monitor takes an idle partition for empty, so one that is cut off is not idle."""
+            if isinstance(message, Histogram) and message.start == message.end:
+                return awake and self.share.is_drained(message.partition)
+            return True
+
+        self._publish(list(filter(holds, self._classifier.tick(now))))
 
     def _publish(self, messages: Sequence[Message]) -> None:
         self.commits.outbox.publish(messages)

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from itertools import compress
+from operator import not_
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
@@ -38,6 +40,8 @@ class Share:
         self._next: dict[int, int] = {}
         self._done: dict[int, int] = {}
         self._committed: dict[int, int] = {}
+        # Where the broker last said that each partition ends.
+        self._ends: dict[int, int] = {}
         self._rebalanced = self._closing = False
         self._log = Log(settings)
         tuning = {
@@ -45,6 +49,7 @@ class Share:
             "fetch.wait.max.ms": 100,
             # Records that expired unread must not be passed over in silence.
             "auto.offset.reset": "error",
+            "enable.partition.eof": True,
             "on_commit": self._after_commit,
         }
         strategy = str(settings.kafka.get("partition.assignment.strategy", strategy))
@@ -63,9 +68,7 @@ class Share:
         if not messages and (messages := self.consumer.consume(1, POLL_SECONDS)):
             messages += self.consumer.consume(BATCH, 0)
         if any(errors := list(map(Message.error, messages))):
-            for error in filter(None, errors):
-                report(error)
-            messages = [message for message in messages if message.error() is None]
+            messages = self._without_errors(messages, errors)
         groups = by_partition(messages)
         if not self._rebalanced:
             return groups
@@ -73,6 +76,10 @@ class Share:
         for partition in groups.keys() & self._next.keys():
             self.consumer.seek(TopicPartition(self.topic, partition, self._next[partition]))
         return {}
+
+    def is_drained(self, partition: int) -> bool:
+        """Whether the broker has said that nothing follows what was read. Silence is not enough."""
+        return self._ends.get(partition, -1) >= self._next[partition]
 
     def advance(self, partition: int, offset: int) -> None:
         """Every record below `offset` has its prediction or dead letter in the outbox."""
@@ -102,6 +109,16 @@ class Share:
         self.consumer.close()
         self._log.close()
 
+    def _without_errors(
+        self, messages: list[Message], errors: list[KafkaError | None]
+    ) -> list[Message]:
+        for message, error in compress(zip(messages, errors, strict=True), errors):
+            if error and error.code() == KafkaError._PARTITION_EOF:
+                self._ends[message.partition() or 0] = message.offset() or 0
+            elif error:
+                report(error)
+        return list(compress(messages, map(not_, errors)))
+
     def _assign(self, consumer: Consumer, given: list[TopicPartition]) -> None:
         self._rebalanced = True
         if given and not self._closing:
@@ -122,6 +139,7 @@ class Share:
         )
         where.offset = max(low, self._on_assign(partition, done, count))
         self._next[partition], self._done[partition] = where.offset, done
+        self._ends[partition] = high if high == where.offset else -1
 
     def _revoke(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
         self._rebalanced = True

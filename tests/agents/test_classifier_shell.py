@@ -16,6 +16,7 @@ from leafwatch.agents.formats import Converter, RegistryUnavailable
 from leafwatch.agents.kafka.cluster import create_topics
 from leafwatch.agents.kafka.log import Log, origin_of
 from leafwatch.agents.kafka.outbox import Outbox
+from leafwatch.agents.kafka.share import Share
 from leafwatch.agents.model_store import ModelStore, broadcast
 from leafwatch.models.classifier import Classifier
 from leafwatch.models.model import MODEL_FORMAT
@@ -127,6 +128,30 @@ def test_records_that_expire_before_they_are_read_are_logged(live, monkeypatch, 
     with running(live.settings, ["classifier"]):
         wait_for(lambda: any(each["id"].endswith(":199") for each in live.read("predictions")))
     assert "Offset out of range" in caplog.text
+
+
+def test_a_partition_is_reported_idle_only_when_it_is_known_to_be_drained(live, monkeypatch):
+    def idle_reports():
+        return [each for each in live.read("histograms") if each["start"] == each["end"]]
+
+    take, tick, ticks = Share._assign, Classifier.tick, []
+
+    def take_but_fetch_nothing(self, consumer, given):
+        take(self, consumer, given)
+        consumer.pause(given)
+        paused.append((consumer, given))
+
+    paused = []
+    monkeypatch.setattr(Share, "_assign", take_but_fetch_nothing)
+    monkeypatch.setattr(Classifier, "tick", lambda *given: ticks.append(1) or tick(*given))
+    live.send([RECORD] * 3)
+    with running(live.settings, ["classifier"]):
+        consumer, partitions = wait_for(lambda: paused)[0]
+        ticks.clear()
+        wait_for(lambda: len(ticks) > 10)
+        assert not idle_reports()
+        consumer.resume(partitions)
+        assert wait_for(idle_reports)[0]["end"] == 3
 
 
 def test_a_registry_outage_pauses_and_makes_no_dead_letters(live, monkeypatch):
