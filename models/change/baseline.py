@@ -22,7 +22,7 @@ from leafwatch.schemas.settings import Settings
 KNOWN_ROWS = 20_000
 RECENT_ROWS = 2_000
 REMEMBERED_RULES = 6
-AGREEMENT = 0.7
+AGREEMENT = 0.55
 RowTest = Callable[[Array], Array]
 
 

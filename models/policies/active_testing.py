@@ -15,7 +15,7 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent, Incident, Window
 
 # Needs for audits and for learning, as multiples of the budget's rate.
-CALM, SHIFTED, REPAIRING = (0.43, 0.0), (0.55, 0.35), (0.7, 1.5)
+CALM, SHIFTED, REPAIRING = (0.43, 0.0), (0.55, 0.35), (0.55, 1.5)
 # Audits shrink to this when the learner has use for every label.
 TRICKLE = 0.2
 # The learner's gain from which labels are worth buying, and from which all of them are.
@@ -112,8 +112,9 @@ class ActiveTesting(Method, tag="leafwatch"):
         audits = int((~np.isnan(answers.chances)).sum())
         # A hungry learner needs the labels more than a quicker verdict does.
         eagerness = 1 - 0.75 * self.hunger
-        if self._repairing:
-            return [map_out(test, audits, now.time)] if audits and self.hunger < 0.5 else []
+        if change := self._repairing:
+            labels = change.follow_ups(audits) if self.hunger < 0.5 else 0
+            return [map_out(test, labels, now.time)] if labels else []
         self.alertness.adjust(test, audits, self.meter.unit, eagerness)
         surprise = eagerness * math.log((test.level + 1e-300) / (before + 1e-300))
         return self.alertness.follow_up(test, evidence, surprise, audits, now.time)

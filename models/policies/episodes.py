@@ -18,8 +18,10 @@ from leafwatch.schemas.drift import DriftEvent, Movement, Verdict
 FIRST_LABELS, FIRST_WINDOWS = 30, 4
 # Labels that must show no change before shifted traffic becomes the reference.
 CLEARING_LABELS = 300
-# From an alarm to the new reference. Each further round takes twice the labels, up to a limit.
-REPAIR_LABELS, REPAIR_WINDOWS, MOST_DOUBLINGS = 120, 3, 4
+# From an alarm to the new reference.
+REPAIR_LABELS, REPAIR_WINDOWS = 120, 3
+# After this many rounds the stream is restless: each takes twice the labels, and says less.
+PLAIN_ROUNDS, MOST_DOUBLINGS = 2, 4
 # A sign is given early only on this many labels since the alarm, and well clear of the line.
 LABELS_FOR_A_SIGN, EARLY_MARGIN = 40, 0.2
 # Fewer uniform candidates than this say little about traffic.
@@ -97,7 +99,11 @@ class Change(msgspec.Struct):
 
     @property
     def patience(self) -> int:
-        return REPAIR_LABELS << min(self.round, MOST_DOUBLINGS)
+        return REPAIR_LABELS << min(max(self.round - PLAIN_ROUNDS + 1, 0), MOST_DOUBLINGS)
+
+    def follow_ups(self, audits: int) -> int:
+        """One for each audit at first. Then one for every second, which leaves the learner some."""
+        return audits if self.labels < LABELS_FOR_A_SIGN else (audits + self.labels % 2) // 2
 
     def may_explain_a_shift(self, position: float) -> bool:
         """A shift that builds up slowly is seen some time after the change that came with it."""
@@ -125,7 +131,7 @@ class Change(msgspec.Struct):
         if not done:
             return self.verdicts(shift, parts, now, always=news)
         self.settled_at, self.labels = parts.pool.position, 0
-        verdicts = self.verdicts(shift, parts, now, always=news or not self.round)
+        verdicts = self.verdicts(shift, parts, now, always=news or self.round < PLAIN_ROUNDS)
         baseline.revise(self.onset, stale)
         # An open shift keeps its tree until further labels have cleared it.
         baseline.renew(now.classes, now.settings, None if shift else baseline.usual)
