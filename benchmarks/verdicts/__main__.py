@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 
 import click
@@ -60,6 +60,19 @@ def variants(bench: Bench) -> Iterator[Row]:
         yield [f"{case}, {value}", *_quality(bench.runs(case, bench.few, **{name: value}))]
 
 
+def returns(bench: Bench) -> Iterator[Row]:
+    yield ["Turn of a recurring drift", "Found"]
+    runs = bench.runs("10", bench.few, pace="recurring")
+    for third, name in enumerate(("It changes", "It changes back", "It changes again")):
+        found = (
+            any(
+                3 * (row - run.change) // (run.records - run.change) == third for row in _fresh(run)
+            )
+            for run in runs
+        )
+        yield [name, _count(found)]
+
+
 def methods(bench: Bench) -> Iterator[Row]:
     yield ["Case", "Method", "Concept alarms", "Delay", "Labels", "Accuracy"]
     for case in CASES:
@@ -88,7 +101,7 @@ def false_alarms(bench: Bench) -> Iterator[Row]:
         options = {"false_alarm_every": f"{period} records"} if period else {}
         runs = bench.runs("00", seeds, **options)
         records = sum(run.records for run in runs)
-        alarms = sum(_fresh_alarms(run) for run in runs)
+        alarms = sum(len(_fresh(run)) for run in runs)
         allowed = f"{records / (period or DEFAULT_FALSE_ALARM_RECORDS):.1f}"
         name = options.get("false_alarm_every", "default")
         yield [name, f"{records:,}", allowed, alarms, sum(run.incidents for run in runs)]
@@ -128,10 +141,10 @@ def _alarms(runs: list[Run], alarms: Callable[[Run], list[int]]) -> tuple[str, s
     return _count(np.isfinite(delays)), f"{round(median, -1):,.0f}" if median < np.inf else "never"
 
 
-def _fresh_alarms(run: Run) -> int:
-    """Verdicts that refine an alarm rest on more labels than the one before."""
+def _fresh(run: Run) -> list[int]:
+    """The rows of alarms. Verdicts that only refine one rest on more labels than the one before."""
     labels = [verdict.labels for _, verdict in run.verdicts if verdict.case != "01"]
-    return len(labels[:1]) + int((np.diff(labels) < 0).sum())
+    return list(compress(run.alarms, np.diff(labels, prepend=np.inf) < 0))
 
 
 def _labels(runs: list[Run]) -> str:
@@ -143,7 +156,10 @@ def _count(flags: Iterable[bool]) -> str:
     return f"{sum(values)}/{len(values)}"
 
 
-TABLES = {each.__name__: each for each in (cases, river, false_alarms, streams, variants, methods)}
+TABLES = {
+    each.__name__: each
+    for each in (cases, river, false_alarms, streams, variants, returns, methods)
+}
 
 
 @click.command(help=__doc__)

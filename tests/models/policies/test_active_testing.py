@@ -79,7 +79,10 @@ def test_a_verdict_names_the_feature_that_moved():
 
 def test_a_concept_that_comes_back_is_found_again():
     _, run = changed("10", "payments", 0, 60_000, pace="recurring", drift_rate=0.2)
-    assert {(row - BEFORE) // 20_000 for row, _ in run.verdicts} == {0, 1, 2}
+    # The old concept is back for the second third, and a fresh alarm rests on few labels.
+    back = [each for row, each in run.verdicts if 20_000 < row - BEFORE < 40_000]
+    assert back[0].labels < 100
+    assert "country = DE" in back[-1].summary
 
 
 def test_a_tenth_of_the_records_changing_is_found_within_a_median_of_6000():
