@@ -56,7 +56,7 @@ class LeastSure:
     def offer(self, candidates):
         self.candidates = candidates
 
-    def choose(self, count, position, taken):
+    def choose(self, count, taken):
         order = np.argsort(self.candidates.examples.probabilities.max(1)).tolist()
         free = [index for index in order if not taken(self.candidates.ids[index])]
         return [Pick(self.candidates, index, "uncertain", 0.0, None) for index in free[:count]]

@@ -22,11 +22,9 @@ def _nothing(*arguments: object) -> None:
     return None
 
 
-def _choose_at_random(
-    chooser: Chooser, count: int, position: float, taken: Callable[[str], bool]
-) -> list[Pick]:
+def _choose_at_random(chooser: Chooser, count: int, taken: Callable[[str], bool]) -> list[Pick]:
     newest = chooser.held[-1]
-    order = np.random.default_rng(int(position)).permutation(np.flatnonzero(newest.uniform))
+    order = np.random.default_rng(newest.start).permutation(np.flatnonzero(newest.uniform))
     free = [int(index) for index in order if not taken(newest.ids[index])]
     return [Pick(newest, index, "random", 0.0, None) for index in free[:count]]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from leafwatch.models.learner.fitting.kernel import fit_space
 from leafwatch.models.learner.fitting.lessons import Lessons
+from leafwatch.models.learner.fitting.outworn import are_outworn
 from leafwatch.models.learner.fitting.recall import recognise
 from leafwatch.models.learner.fitting.revision import revise
 from leafwatch.models.learner.fitting.spreading import spread_labels
@@ -18,6 +19,8 @@ from leafwatch.schemas.arrays import Array
 
 # With this many labels since a change, recovery is over and guesses are dropped.
 RECOVERED = 400
+# How many answers make a run of surprises, and by how much their error must pass what was expected.
+LATEST, SURPRISING = 24, 0.15
 _SEEDS = 600
 
 
@@ -40,30 +43,60 @@ class Change(msgspec.Struct):
     # Recall, revision and spreading run again when there are this many labels since it began.
     next_review: int | None = None
     guesses: Guesses | None = None
+    # Where an old concept was last seen to come back without a verdict.
+    returned: float = -np.inf
+    # For the latest answers: 1 if the likeliest class was wrong, less the chance of that.
+    surprises: list[float] = []
 
     def discount(self, memory: Memory, before: float, affected: Callable[[Array], Array]) -> Array:
         """Stop believing the affected labels from before that position, and give their serials."""
+        if before < self.returned:
+            return memory.serials[:0]
         if before >= self.declared:
             self.number, self.declared = self.number + 1, float(memory.positions[-1])
             memory.formerly, memory.lost = memory.taught.copy(), np.zeros(len(memory), bool)
         self.began, self.next_review = before, 0
         old = np.flatnonzero((memory.positions < before) & ~memory.lost & (memory.formerly >= 0))
         hit = old[affected(memory.rows[old])] if len(old) else old
-        memory.lost[hit], memory.taught[hit] = True, -1
-        memory.eras[hit[memory.eras[hit] == 0]] = self.number
+        self._lose(memory, hit)
         serials: Array = memory.serials[hit]
         return serials
+
+    def hear(self, probabilities: Array, labels: Array) -> None:
+        wrong = probabilities.argmax(1) != labels
+        self.surprises = [*self.surprises, *(wrong - 1.0 + probabilities.max(1)).tolist()][-LATEST:]
+
+    def watch_for_return(
+        self, memory: Memory, encoding: Encoding, random: np.random.Generator
+    ) -> None:
+        """After a run of surprises, see whether a discounted concept explains them.
+
+        The concept test is blind to a change that comes while it still maps the one before.
+        """
+        if len(self.surprises) < LATEST or np.mean(self.surprises) < SURPRISING:
+            return
+        del self.surprises[: LATEST // 2]
+        if not (memory.taught < 0).any():
+            return
+        latest = np.arange(len(memory)) >= len(memory) - LATEST
+        inputs = _plain_inputs(memory, encoding)
+        if recognise(inputs, memory.labels, memory.taught, memory.eras, latest, random):
+            self.declared = self.returned = float(memory.positions[latest][0])
+            self.discount(memory, self.returned, lambda rows: np.zeros(len(rows), bool))
 
     def is_due(self, memory: Memory) -> bool:
         return self.next_review is not None and self._fresh(memory).sum() >= self.next_review
 
-    def salvage(self, memory: Memory, encoding: Encoding, random: np.random.Generator) -> bool:
-        """Recall or revise old labels, and say whether that has altered many of them.
+    def salvage(self, memory: Memory, encoding: Encoding, random: np.random.Generator) -> float:
+        """Recall or revise old labels, and give the share of all labels that this altered.
 
         Each time starts from the verdict alone, so more labels can undo an earlier mistake.
         """
-        inputs = encoding.restore(memory.rows, memory.contexts)[:, : encoding.plain_width]
-        fresh, taught = self._fresh(memory), np.where(memory.lost, -1, memory.formerly)
+        inputs = _plain_inputs(memory, encoding)
+        fresh, before = self._fresh(memory), memory.taught.copy()
+        if are_outworn(inputs, memory.taught, fresh, random):
+            self._lose(memory, np.flatnonzero(~fresh & (memory.formerly >= 0)))
+        taught = np.where(memory.lost, -1, memory.formerly)
         era = recognise(inputs, memory.labels, taught, memory.eras, fresh, random)
         known = np.flatnonzero(memory.formerly >= 0)
         revised = revise(
@@ -72,9 +105,9 @@ class Change(msgspec.Struct):
         taught[known[revised >= 0]] = revised[revised >= 0]
         if era is not None:
             taught = np.where(memory.eras == era, memory.labels, taught)
-        altered = float(np.mean(taught != memory.taught))
+        altered = float(np.mean(taught != before))
         memory.taught = taught.astype(np.int32)
-        return altered > 0.005
+        return altered
 
     def guess(
         self, memory: Memory, pool: Sample | None, encoding: Encoding, importances: Array
@@ -108,7 +141,15 @@ class Change(msgspec.Struct):
         inputs = encoding.restore(guesses.rows, guesses.contexts)
         return lessons.extended(inputs, guesses.labels, guesses.trust)
 
+    def _lose(self, memory: Memory, labels: Array) -> None:
+        memory.lost[labels], memory.taught[labels] = True, -1
+        memory.eras[labels[memory.eras[labels] == 0]] = self.number
+
     def _fresh(self, memory: Memory) -> Array:
         untouched = (memory.formerly == memory.labels) & ~memory.lost
         fresh: Array = untouched & (memory.positions >= self.began)
         return fresh
+
+
+def _plain_inputs(memory: Memory, encoding: Encoding) -> Array:
+    return encoding.restore(memory.rows, memory.contexts)[:, : encoding.plain_width]

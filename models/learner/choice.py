@@ -66,7 +66,7 @@ class Chooser(msgspec.Struct):
         while sum(len(looks.votes) for looks in self.crowd[1:]) >= CROWD or len(self.crowd) > CROWD:
             del self.crowd[0]
 
-    def choose(self, count: int, position: float, taken: Callable[[str], bool]) -> list[Pick]:
+    def choose(self, count: int, taken: Callable[[str], bool]) -> list[Pick]:
         """At most `count` picks, the best first."""
         finalists = self._finalists(FINALISTS + 2 * count, taken) if count > 0 else []
         if not finalists:

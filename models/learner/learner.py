@@ -32,6 +32,8 @@ STEADY_LESSONS = 40_000
 LABELS_A_BUILD = 10_000
 # Taking back this many labels at once starts a rebuild.
 MANY_RETRACTIONS = 10
+# So does altering some share of the old labels after a change.
+SOME, MANY = 0.005, 0.4
 
 
 class Learner(msgspec.Struct):
@@ -101,6 +103,7 @@ class Learner(msgspec.Struct):
         )
         self.counts.count(seen.rows[asked], labels[asked])
         self.stack.add(seen.votes[asked], labels[asked], answers.serials[asked])
+        self.change.hear(seen.probabilities[asked], labels[asked])
         if len(audits := np.flatnonzero(np.isfinite(answers.chances))):
             self.progress.audit(seen.take(audits), labels[audits])
         if self.news is not None:
@@ -134,12 +137,9 @@ class Learner(msgspec.Struct):
         if len(self.counts.columns):
             self.counts.mark(self.memory.rows[-200:][self.memory.serials[-200:] >= 0])
             self.encoding = msgspec.structs.replace(self.encoding, categories=self.counts.table())
+        self.change.watch_for_return(self.memory, self.encoding, random)
         if self.change.is_due(self.memory):
-            if self.change.salvage(self.memory, self.encoding, random):
-                self.news = None
-            self.school.renew_steady()
-            importances = self.school.recent.importances
-            self.change.guess(self.memory, self.pool.records(), self.encoding, importances)
+            self._review_change(random)
         experts = self._teach(len(classes), random)
         counts = np.bincount(self.memory.taught[self.memory.taught >= 0], minlength=len(classes))
         # A class is scarce until it has 300 labels, or a fifth of an even share.
@@ -156,6 +156,17 @@ class Learner(msgspec.Struct):
         )
         self.news, self.aim = 0, aim
         return predictor
+
+    def _review_change(self, random: np.random.Generator) -> None:
+        altered = self.change.salvage(self.memory, self.encoding, random)
+        if altered > SOME:
+            self.news = None
+        if altered > MANY:
+            # The experts that cast those votes are about to become quite different ones.
+            self.stack.drop(self.stack.serials)
+        self.school.renew_steady()
+        importances = self.school.recent.importances
+        self.change.guess(self.memory, self.pool.records(), self.encoding, importances)
 
     def _teach(self, classes: int, random: np.random.Generator) -> Experts:
         memory, encoding = self.memory, self.encoding

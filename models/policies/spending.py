@@ -70,8 +70,7 @@ class Spending(msgspec.Struct):
             self.chooser.offer(candidates)
             if count := min(int(self.learning), available - len(picks)):
                 audited = {candidates.ids[pick.index] for pick in picks}
-                position = float(candidates.examples.positions[-1])
-                chosen = self.chooser.choose(count, position, lambda i: i in audited or taken(i))
+                chosen = self.chooser.choose(count, lambda i: i in audited or taken(i))
                 self.learning -= len(chosen)
                 picks += chosen
         return picks

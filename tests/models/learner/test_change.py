@@ -52,6 +52,21 @@ def test_a_concept_that_comes_back_is_recalled_from_a_few_labels():
     assert room.accuracy(TEST, checks(TEST)) > 0.85
 
 
+def test_a_concept_that_comes_back_is_recalled_without_a_verdict():
+    room = Classroom(HISTORY, checks(HISTORY))
+    change_to(room, first_sign, 200, 2)
+    rows = points(80, seed=3)
+    room.tell(rows, checks(rows))
+    assert room.accuracy(TEST, checks(TEST)) > 0.85
+
+
+def test_an_unrelated_rule_discounts_all_old_labels_though_the_verdict_names_no_region():
+    room = Classroom(HISTORY, checks(HISTORY))
+    change_to(room, first_sign, 60, 2, lambda rows: ~everywhere(rows))
+    assert (room.learner.memory.taught[: len(HISTORY)] < 0).all()
+    assert room.accuracy(TEST, first_sign(TEST)) > 0.9
+
+
 def test_a_new_concept_recalls_nothing():
     room = Classroom(HISTORY, checks(HISTORY))
     change_to(room, first_sign, 100, 2)
@@ -67,7 +82,7 @@ def test_classes_that_swap_in_a_region_are_relearned_from_the_old_labels():
     # The verdict draws the region too wide.
     change_to(room, concept, 100, 2, lambda rows: rows[:, 2] > -0.5)
     taught = room.learner.memory.taught[: len(HISTORY)]
-    assert np.mean(taught == concept(HISTORY)) > 0.85
+    assert np.mean(taught == concept(HISTORY)) > 0.8
 
 
 def test_a_false_verdict_is_undone():

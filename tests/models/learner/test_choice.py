@@ -26,7 +26,7 @@ def picks_from(records, count=RESERVE + 2, taken=lambda id: False):
     chooser = Chooser()
     for candidates in rounds(records):
         chooser.offer(candidates)
-    return chooser.choose(count, 0.0, taken)
+    return chooser.choose(count, taken)
 
 
 def record_of(pick):
@@ -64,7 +64,7 @@ def test_labels_kept_back_are_few_and_the_state_stays_small():
     for candidates in rounds(orders(6_000, 1)[0]):
         chooser.offer(candidates)
         saved += 3
-        saved -= len(chooser.choose(saved, 0.0, lambda id: False))
+        saved -= len(chooser.choose(saved, lambda id: False))
         assert 0 <= saved < RESERVE
         sizes.append(len(pack(chooser)))
         chooser = unpack(pack(chooser), Chooser)
