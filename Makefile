@@ -8,7 +8,7 @@ demo: .venv/installed
 	.venv/bin/leafwatch demo
 
 test: .venv/installed-dev
-	.venv/bin/pytest $(PYTEST_ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest -n 2 --dist loadfile $(PYTEST_ARGS)
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check

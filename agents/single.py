@@ -44,8 +44,10 @@ class SingleShell(Shell[Inputs]):
         if not self._leads():
             if self._term:
                 logger.warning("The %s has lost the lead, and stands by", self.name)
+                self.set_status("recovering")
             self.reset()
-            self.set_status("standby")
+            if self._election and self._election.joined:
+                self.set_status("standby")
             self.process.stopping.wait(POLL_SECONDS)
             return None
         if self._term is None:

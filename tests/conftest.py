@@ -1,12 +1,24 @@
 """One real broker for the whole run, and a pipeline of its own for each test."""
 
+import contextlib
 import os
+import tempfile
 import uuid
+from pathlib import Path
 
 import pytest
 
 from leafwatch.schemas.settings import Settings
 from tests.kafka.cluster import MISSING, Cluster, can_start
+
+
+def pytest_xdist_setupnodes(config):
+    """Start the broker before parallel workers, which inherit its address."""
+    if can_start() and not os.environ.get("LEAFWATCH_TEST_BOOTSTRAP"):
+        stack = contextlib.ExitStack()
+        config.add_cleanup(stack.close)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="leafwatch-kafka-")))
+        os.environ["LEAFWATCH_TEST_BOOTSTRAP"] = stack.enter_context(Cluster(folder)).bootstrap
 
 
 @pytest.fixture(scope="session")

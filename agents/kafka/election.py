@@ -15,7 +15,7 @@ class Election:
     """
 
     def __init__(self, settings: Settings, agent: str) -> None:
-        self.leading = False
+        self.joined = self.leading = False
         tuning = {
             # A copy that joins takes nothing from the one that leads.
             "partition.assignment.strategy": "cooperative-sticky",
@@ -23,7 +23,8 @@ class Election:
             "max.poll.interval.ms": 1_800_000,
         }
         self._consumer = new_consumer(settings, agent, tuning)
-        self._consumer.subscribe([topic_names(settings)["commands"]], self._assign, self._revoke)
+        topics = [topic_names(settings)["commands"]]
+        self._consumer.subscribe(topics, self._assign, self._revoke, self._lose)
 
     def poll(self) -> bool:
         """Whether this copy leads."""
@@ -44,7 +45,11 @@ class Election:
         consumer.incremental_assign(
             [TopicPartition(e.topic, e.partition, OFFSET_END) for e in given]
         )
+        self.joined = True
         self.leading = self.leading or any(each.partition == 0 for each in given)
 
     def _revoke(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
         self.leading = self.leading and all(each.partition != 0 for each in taken)
+
+    def _lose(self, consumer: Consumer, taken: list[TopicPartition]) -> None:
+        self.joined = self.leading = False

@@ -79,6 +79,8 @@ def test_a_second_copy_stands_by_and_takes_over_with_the_same_budget(live):
             later.enter_context(running(live.settings, ["classifier", "sampler"], second))
             live.send(orders(1_000, 1)[0])
             before = len(live.expect("queries", 1))
+            wait_for(lambda: second.now("sampler") == "standby")
+            assert first.statuses["sampler"] == ["starting", "active"]
             assert "active" not in second.statuses["sampler"]
         wait_for(lambda: second.now("sampler") == "active")
         wait_for(lambda: live.send(orders(200, 2)[0]) or len(live.read("queries")) > before)
