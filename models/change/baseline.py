@@ -50,7 +50,7 @@ class Baseline(msgspec.Struct):
         settings: Settings,
         tree: int,
     ) -> Self:
-        most = capacity(KNOWN_ROWS, rows.shape[1])
+        most = _known_rows(features)
         known = Labelled.of_history(rows[-most:].copy(), labels[-most:].copy())
         leaf_tree, test, usual = _fit(known, None, [], features, classes, settings, tree)
         return cls(features, leaf_tree, test, usual, known, known.take(slice(0)))
@@ -91,7 +91,7 @@ class Baseline(msgspec.Struct):
     ) -> None:
         """Refit on all labels. With a uniform sample of `traffic`, renew the tree too."""
         recent = msgspec.structs.replace(self.recent, beliefs=self.recent.beliefs[:, :0])
-        known = self.known.plus(recent, capacity(KNOWN_ROWS, self.usual.shape[1]))
+        known = self.known.plus(recent, _known_rows(self.features))
         if not len(known):
             return
         number = self.tree.reference.tree + 1
@@ -102,6 +102,11 @@ class Baseline(msgspec.Struct):
         self.known, self.recent = known, self.recent.take(slice(0))
         if traffic is not None:
             self.tree, self.usual = tree, traffic
+
+
+def _known_rows(features: Features) -> int:
+    # A category becomes many inputs, which makes a fit about three times as slow as a number does.
+    return capacity(KNOWN_ROWS, len(features.columns) + 2 * int(features.categorical.sum()))
 
 
 def _but_not(wanted: RowTest, unwanted: RowTest) -> RowTest:

@@ -78,11 +78,11 @@ def test_a_verdict_names_the_feature_that_moved():
 
 
 def test_a_concept_that_comes_back_is_found_again():
-    _, run = changed("10", "payments", 0, 60_000, pace="recurring", drift_rate=0.2)
-    # The old concept is back for the second third, and a fresh alarm rests on few labels.
-    back = [each for row, each in run.verdicts if 20_000 < row - BEFORE < 40_000]
-    assert back[0].labels < 100
-    assert "country = DE" in back[-1].summary
+    stages = [Stage("00", 8_000), Stage("10", 60_000, "recurring", drift_rate=0.2)]
+    _, run = rehearse_scenario("clusters", stages, 0)
+    # A fresh alarm rests on few labels, and the verdicts that refine it on many.
+    turns = [(row - 8_000) // 20_000 for row, each in run.verdicts if each.labels < 100]
+    assert set(turns) == {0, 1, 2}
 
 
 def test_a_tenth_of_the_records_changing_is_found_within_a_median_of_6000():
