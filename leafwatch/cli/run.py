@@ -11,6 +11,8 @@ from leafwatch.cli.options import BUDGET, CLUSTER, FIELDS, LEARNING, with_settin
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 
+EXIT_SECONDS = 4.7
+
 
 @click.command()
 @click.argument(
@@ -38,8 +40,16 @@ def command(agents: tuple[str, ...], settings: Settings) -> None:
     Serves /metrics, /healthz, /livez and /readyz over HTTP.
     """
     stop = threading.Event()
+
+    def on_signal(*_: object) -> None:
+        stop.set()
+        # Whatever is still under way by then, such as start-up, is as safe to cut off as a crash.
+        deadline = threading.Timer(EXIT_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+        signal.signal(number, on_signal)
 
     from leafwatch.agents.app import run_agents
     from leafwatch.agents.logs import start_logging

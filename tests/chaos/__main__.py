@@ -34,7 +34,7 @@ with Cluster(folder, size=3) as cluster:
         seed=options.seed,
         records=options.records,
         rate=1_500,
-        gap=4,
+        gap=3,
         exactly_once=options.exactly_once,
         program=planted if options.plant else LEAFWATCH,
     )

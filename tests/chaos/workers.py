@@ -44,9 +44,9 @@ class Workers:
         return [w for w in self.live.values() if agent in w.agents and w.wake_at is None]
 
     def end(self, worker, number):
-        del self.live[worker.name]
         worker.process.send_signal(number)
-        worker.process.wait(30)
+        worker.process.wait(60)
+        del self.live[worker.name]
 
     def pause(self, worker, seconds):
         worker.process.send_signal(signal.SIGSTOP)
