@@ -127,6 +127,9 @@ class Change(msgspec.Struct):
         self.finding = Finding.of(baseline.test, self.answers(baseline), changed=True)
         if stale := self._stale:
             parts.forget(self.onset, baseline.meeting(stale), "the concept changed")
+        else:
+            # A wholly new rule leaves no one region stale. The learner tests all old labels.
+            parts.learner.forget(self.onset, lambda rows: np.zeros(len(rows), bool))
         news = shift is not None and not shift.told
         if not done:
             return self.verdicts(shift, parts, now, always=news)
