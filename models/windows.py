@@ -87,7 +87,9 @@ class Windows(msgspec.Struct):
 
     def close_due(self, now: float, idle_seconds: float) -> list[Merged]:
         for progress in self.partitions.values():
-            if progress.idle is not None and now - progress.idle > idle_seconds:
+            # One that was busy until just now may only have lost its leader, or its producer.
+            was_busy = progress.end and now - progress.heard < LAG_PATIENCE * idle_seconds
+            if progress.idle is not None and (was_busy or now - progress.idle > idle_seconds):
                 progress.idle = None
         newest = max(self.open, default=0.0)
         for start, window in self.open.items():

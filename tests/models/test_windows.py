@@ -117,3 +117,12 @@ def test_nothing_stands_in_for_a_partition_after_its_keys_have_moved(model):
     assert last_window(both).imputed is not None
     added = Histogram(2, 3, -1, 0.0, 10.0, 0, 0, [])
     assert last_window(both, [(30.0, added)]).imputed is None
+
+
+def test_a_partition_that_was_busy_until_just_now_is_not_taken_for_idle(model):
+    windows, idle = Windows(), Histogram(1, 2, -1, 0.0, 10.0, 300, 300, [])
+    for each in [*count(model, VALUES[:300], 1, 2), *count(model, VALUES[:3_000], 0, 2), idle]:
+        windows.add(each, 0.0)
+    windows.close_due(0.0, 10)
+    windows.add(idle, 11.0)
+    assert [window.complete for window in windows.close_due(11.0, 10)] == [False, False]
