@@ -14,7 +14,7 @@ from leafwatch.schemas.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-_PRODUCER: Config = {"delivery.report.only.error": True, "linger.ms": 2}
+_PRODUCER: Config = {"delivery.report.only.error": True, "linger.ms": 5}
 
 
 class AtLeastOnce:

@@ -16,7 +16,7 @@ from leafwatch.schemas.topics import topic_names
 
 logger = logging.getLogger(__name__)
 
-BATCH = 2_000
+BATCH = 5_000
 POLL_SECONDS = 0.1
 
 
