@@ -58,8 +58,9 @@ def batched_loop(predict: Predict, decode: Callable[[bytes], Any]) -> None:
     consumer.subscribe([source])
     encode = msgspec.json.Encoder().encode
     gc.freeze()
+    gc.set_threshold(50_000)
     while True:
-        if not (messages := consumer.consume(2_000, 0.1)):
+        if not (messages := consumer.consume(5_000, 0.1)):
             continue
         said = predict([decode(message.value()) for message in messages])
         for message, (label, confidence) in zip(messages, said, strict=True):
@@ -82,6 +83,7 @@ def quix(predict_one: Callable[[Record], Record]) -> None:
     app = Application(bootstrap, consumer_group=sink, auto_offset_reset="earliest")
     app.dataframe(app.topic(source)).apply(predict_one).to_topic(app.topic(sink))
     gc.freeze()
+    gc.set_threshold(50_000)
     app.run()
 
 

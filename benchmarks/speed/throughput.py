@@ -27,7 +27,7 @@ RECORDS = {
 }
 PEERS = ("bare", "quix", "loop+sklearn", "quix+river", "faust+sklearn")
 # A slow contestant is stopped after this long.
-SECONDS = 12
+SECONDS = 8
 
 
 def measure(rig: Rig) -> None:
