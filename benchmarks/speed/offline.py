@@ -14,7 +14,7 @@ from benchmarks.speed.rig import HISTORY, LEAFWATCH, ROWS, Rig, print_head, prin
 from tests.kafka.cluster import run
 
 MOA = "nz.ac.waikato.cms.moa:moa:2024.07.0"
-STREAMS = ("electricity", "nycflights13", "covertype", "insects_gradual", "gas_sensor")
+STREAMS = ("electricity", "noaa_weather", "insects_gradual", "gas_sensor")
 
 
 def timed(*command: str | Path) -> tuple[float, float, bytes]:
