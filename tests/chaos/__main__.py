@@ -11,7 +11,6 @@ from pathlib import Path
 from tests.chaos.checker import broken_promises
 from tests.chaos.faults import schedule
 from tests.chaos.run import BUDGET, run_chaos, summary
-from tests.chaos.sabotage import PLANTS
 from tests.kafka.cluster import Cluster
 from tests.live import LEAFWATCH
 
@@ -20,11 +19,11 @@ parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--faults", type=int, default=100)
 parser.add_argument("--records", type=int, default=1_000_000, help="the least to send")
 parser.add_argument("--exactly-once", action="store_true")
-parser.add_argument("--plant", choices=PLANTS, action="append", default=[], help="a fault to find")
+parser.add_argument("--plant", action="store_true", help="make classifiers skip records")
 options = parser.parse_args()
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)
-planted = (sys.executable, "-m", "tests.chaos.sabotage", ",".join(options.plant))
+planted = (sys.executable, "-m", "tests.chaos.sabotage")
 folder = Path(tempfile.mkdtemp(prefix="leafwatch-chaos-"))
 print(f"Logs and data are in {folder}, which is deleted if every promise is kept.", flush=True)
 with Cluster(folder, size=3) as cluster:
