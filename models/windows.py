@@ -14,6 +14,8 @@ from leafwatch.schemas.histograms import Histogram, Tally
 LAG_PATIENCE = 6
 # Past this many, the oldest window closes at once, so that memory stays bounded.
 OPEN_WINDOWS = 1_000
+# A partition of a slow stream often has no records in a window, but never lacks this many.
+NOT_BY_CHANCE = 20
 
 
 class Merged(msgspec.Struct):
@@ -26,7 +28,7 @@ class Merged(msgspec.Struct):
     records: int
     # Leaf counts that stand in for absent partitions, so that their absence is not a shift.
     imputed: Array | None
-    # False if a partition is absent and nothing can stand in for it.
+    # False if a partition is behind, so that the window may raise no alarm.
     complete: bool
     absent: list[int]
     late: int
@@ -182,7 +184,14 @@ class Windows(msgspec.Struct):
             if finished or not totals[number]:
                 merged.absent.append(number)
             if number in usual:
-                imputed += usual[number] * max(0.0, pace - totals[number] / usual[number].sum())
+                lacking = usual[number] * max(0.0, pace - totals[number] / usual[number].sum())
+                imputed += lacking
+                # A stand-in is only a guess at records that are still to come.
+                if progress.idle is None and lacking.sum() >= NOT_BY_CHANCE:
+                    merged.complete = False
+                if yardstick:
+                    # The next window is measured against this one, so keep in step with it.
+                    progress.usual = usual[number] * pace
             elif number in merged.absent and progress.idle is None:
                 merged.complete = merged.complete and progress.window > merged.start
         if imputed.sum() >= 1:

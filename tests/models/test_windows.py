@@ -126,3 +126,17 @@ def test_a_partition_that_was_busy_until_just_now_is_not_taken_for_idle(model):
     windows.close_due(0.0, 10)
     windows.add(idle, 11.0)
     assert [window.complete for window in windows.close_due(11.0, 10)] == [False, False]
+
+
+def test_a_stand_in_follows_the_streams_rate_and_raises_no_alarm(model):
+    steady = [each for p in (0, 1) for each in count(model, VALUES[:2_001], p, 2)]
+    classifier = classifier_of(model, partitions=2)
+    classifier.assign(0, 20_000, 2)
+    faster = classifier.classify(batch_of(VALUES[:20_001], 20_000, rate=500)).messages
+    windows = Windows()
+    for each in steady + only(Histogram, faster):
+        windows.add(each, 0.0)
+    windows.close_due(0.0, 10)
+    busy = [window for window in windows.close_due(99.0, 10) if window.records == 5_000]
+    assert [int(window.imputed.sum()) for window in busy] == pytest.approx([5_000] * 4, rel=0.01)
+    assert not any(window.complete for window in busy)
