@@ -1,6 +1,5 @@
 """The four agents' logic, wired together in memory in place of Kafka."""
 
-import zlib
 from array import array
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from leafwatch.models.classifier import Batch, Classifier
+from leafwatch.models.hashing import partition_of
 from leafwatch.models.history import History
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
@@ -27,11 +27,6 @@ from leafwatch.schemas.settings.pace import DEFAULT_BUDGET
 # What a deployment takes to build a model, commit it and load it.
 BROADCAST_LAG_SECONDS = 0.2
 TOPIC = "records"
-
-
-def partition_of(row: int, partitions: int) -> int:
-    """Where librdkafka puts a message whose key is the row's number, as `replay` sends it."""
-    return zlib.crc32(b"%d" % row) % partitions
 
 
 @dataclass

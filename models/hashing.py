@@ -1,6 +1,7 @@
 """Stable stand-ins for random numbers and for ids."""
 
 import hashlib
+import zlib
 
 import numpy as np
 
@@ -19,6 +20,11 @@ def draws(offsets: Array, salt: int) -> Array:
 def fingerprint(text: str) -> int:
     """63 bits that stand for an id of any length."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def partition_of(row: int, partitions: int) -> int:
+    """The partition that both `replay` and the backtest give a file's row."""
+    return zlib.crc32(b"%d" % row) % partitions
 
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)

@@ -17,9 +17,9 @@ from benchmarks.speed.rig import (
     worker,
 )
 from leafwatch.agents.kafka.log import Log
-from leafwatch.agents.model_store import ModelStore
 from leafwatch.replaying.ranges import Bound, Stored, offsets_between, read_range
 from leafwatch.scenarios import Stage, generate
+from leafwatch.schemas.broadcast import CATALOGUE_KEY, Catalogue
 from leafwatch.schemas.drift import DriftEvent, Verdict
 from leafwatch.schemas.message import decode
 from leafwatch.schemas.predictions import Prediction
@@ -48,7 +48,8 @@ def measure(rig: Rig) -> None:
     )
     starts = [first_prediction(rig, stream) for _ in range(3)]
     print_row("Worker start to first prediction", f"{statistics.median(starts):.1f} s")
-    print_row("Settling answer to rebuilt model serving", f"{repair(rig):.2f} s")
+    waits = repairs(rig)
+    print_row("Answer to new model serving, by verdict", ", ".join(f"{w:.2f} s" for w in waits))
 
 
 def everything(log: Log, topic: str) -> list[Stored]:
@@ -85,8 +86,8 @@ def first_prediction(rig: Rig, stream: Stream) -> float:
             return time.monotonic() - started
 
 
-def repair(rig: Rig) -> float:
-    """From the last answer before a concept verdict to the first prediction of the next model."""
+def repairs(rig: Rig) -> list[float]:
+    """From the last answer before each concept verdict to the first prediction of the next model."""
     stages = [Stage("00", 60_000), Stage("00", 20_000), Stage("10", 40_000, drift_rate=0.2)]
     made = generate("payments", stages)
     values, labels = made.values(), [*made.labels]
@@ -99,17 +100,21 @@ def repair(rig: Rig) -> float:
         rig.fill(source, later.values, len(later.values), 2_000)
         wait_for_output(log, sink, len(later.values), process)
         events = (decode(each.value or b"", DriftEvent) for each in everything(log, names["drift"]))
-        verdict = next(e for e in events if isinstance(e, Verdict) and e.case != "01")
-        answered = max(
-            each.time for each in everything(log, names["labels"]) if each.time <= verdict.time
+        verdicts = [
+            event.time for event in events if isinstance(event, Verdict) and event.case != "01"
+        ]
+        answers = [each.time for each in everything(log, names["labels"])]
+        listings = (
+            each for each in everything(log, names["models"]) if each.key == CATALOGUE_KEY.encode()
         )
-        cards = ModelStore(log).cards()
-        rebuilt = next(
-            card.version for card in cards if card.milestone and card.time >= verdict.time
-        )
-        served = (
-            each
+        cards = [decode(each.value or b"", Catalogue).entries[-1].card for each in listings]
+        served = [
+            (each.time, decode(each.value or b"", Prediction).model)
             for each in everything(log, sink)
-            if decode(each.value or b"", Prediction).model >= rebuilt
-        )
-        return next(served).time - answered
+        ]
+    waits = []
+    for verdict in verdicts:
+        version = next(card.version for card in cards if card.time >= verdict)
+        serving = next(at for at, model in served if model >= version)
+        waits.append(serving - max(at for at in answers if at <= verdict))
+    return waits

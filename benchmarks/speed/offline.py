@@ -18,7 +18,7 @@ STREAMS = ("electricity", "noaa_weather", "insects_gradual", "gas_sensor")
 
 
 def timed(*command: str | Path) -> tuple[float, float, bytes]:
-    """Seconds, peak megabytes and output of a whole process."""
+    """Seconds, peak megabytes and output of a whole process. The peak is never below ours."""
     started = time.monotonic()
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     assert process.stdout

@@ -38,9 +38,7 @@ def measure(rig: Rig) -> None:
     for name, shape in shapes.items():
         frame, file = generated(**shape), rig.folder / "generated.csv"
         frame.write_csv(file)
-        cells = [
-            f"{s:.1f} s, {mb:.0f} MB" for s, mb, _ in run_commands(rig, file, shape["partitions"])
-        ]
+        cells = [f"{s:.1f} s" for s, _, _ in run_commands(rig, file, shape["partitions"])]
         print_row(name, *cells, *(f"{cost:.1f}" for cost in run_api(frame)))
     model = leafwatch.backtest(frame.head(2_000), "label").model
     record = frame.head(1).to_dicts()

@@ -63,7 +63,7 @@ def command(
     for each in settings:
         with row_progress("Read", limit) as progress:
             if source.from_pipeline:
-                from leafwatch.replaying.sources import backtest_recording
+                from leafwatch.backtesting.recorded import backtest_recording
 
                 with source.recording(each) as recording:
                     past = source.rows(each, label, limit=history or limit)

@@ -1,6 +1,6 @@
 """The demo's stream: the paper's cases, one after another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.settings import Settings
 
 HISTORY = 10_000
-RECORDS = 100_000
 BUDGET = 0.02
 _RATES = (200, 4_000)
 
@@ -24,7 +23,13 @@ MEANINGS = {
     "01": "the traffic changes, the concept does not",
     "11+": "both change, and traffic moves towards the new concept",
 }
-_SHARES = (0.13, 0.29, 0.27, 0.31)
+_STAGES = (
+    Stage("00", 13_000),
+    Stage("10", 29_000, drift_rate=0.2),
+    Stage("01", 29_000),
+    Stage("11+", 29_000, drift_rate=0.15, category=1),
+)
+RECORDS = sum(stage.records for stage in _STAGES)
 
 
 @dataclass
@@ -49,8 +54,8 @@ class Script:
 def write_script(seconds: float, seed: int) -> Script:
     rate = float(np.clip(RECORDS / seconds, *_RATES))
     stages = [
-        Stage(case, max(1, round(share * rate * seconds)), drift_rate=0.2)  # type: ignore[arg-type]
-        for case, share in zip(MEANINGS, _SHARES, strict=True)
+        replace(stage, records=max(1, round(stage.records * rate * seconds / RECORDS)))
+        for stage in _STAGES
     ]
     stream = generate("payments", [Stage("00", HISTORY), *stages], seed)
     past = Rows(stream.values(0, HISTORY), [*stream.labels[:HISTORY]])

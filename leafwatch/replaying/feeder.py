@@ -16,8 +16,8 @@ from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.kafka.outbox import PATIENCE, Outbox
 from leafwatch.agents.kafka.tail import Tail
 from leafwatch.files import Rows
-from leafwatch.loop import partition_of
 from leafwatch.models.classes import Classes
+from leafwatch.models.hashing import partition_of
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent
 from leafwatch.schemas.message import ClassName, Message

@@ -1,22 +1,15 @@
 """Where a command's records come from: a file, a topic, or a live pipeline's past."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
 
 from leafwatch.agents.kafka.cluster import require_topics
 from leafwatch.agents.kafka.log import Log
-from leafwatch.backtesting.result import Result
-from leafwatch.backtesting.run import Row, Run
 from leafwatch.files import Rows
 from leafwatch.files.rows import from_records
-from leafwatch.loop import Loop
 from leafwatch.models.fields import Record, parse
-from leafwatch.models.history import read_history
-from leafwatch.replaying.comparison import compare
-from leafwatch.replaying.feeder import Outgoing
 from leafwatch.replaying.ranges import Bound, offsets_between, read_records
 from leafwatch.replaying.recording import Recording
 from leafwatch.schemas.errors import FormatError, LeafwatchError
@@ -57,28 +50,3 @@ def labelled_rows(recording: Recording, limit: int | None) -> Iterable[Rows]:
     if not known:
         raise LeafwatchError(f"No record of {recording.topic} in that range has a label. Widen it.")
     return [Rows([each.value or b"" for each in known], [each.label for each in known])]
-
-
-def backtest_recording(
-    past: Iterable[Rows],
-    recording: Recording,
-    settings: Settings,
-    rate: float | None,
-    progress: Callable[[int], None],
-) -> tuple[Result, dict[str, Any]]:
-    """Backtest on the labels that production was given, since nobody can answer other queries."""
-    history = read_history(past, settings)
-    loop = Loop(history, dataclasses.replace(settings, budget=0.0), rate or recording.rate, 0)
-    run = Run(loop, 0, lambda row, label: None)
-
-    def rows() -> Iterator[Row]:
-        for item in recording.play(loop.first_model):
-            if isinstance(item, Outgoing):
-                yield item.value or b"", item.label
-            else:
-                run.given.append(item)
-
-    result = run.play(rows(), history.left_out, progress)
-    return result, compare(
-        recording, result.classes, result.truth, result.decisions, result.verdicts
-    )

@@ -30,6 +30,8 @@ class Stage:
     shape: Literal["region", "boundary"] = "region"
     # cr under the traffic of the stage before.
     drift_rate: float = 0.1
+    # Which category a box takes, counting from the commonest.
+    category: int = 0
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,9 @@ def _change(
     if stage.case == "01":
         return old.with_harder_traffic(sample, leaning, SHIFT_FACTORS["01"]), None
     if stage.shape == "region":
-        world, region = old.with_region_changed(sample, first, second, stage.drift_rate)
+        world, region = old.with_region_changed(
+            sample, first, second, stage.drift_rate, stage.category
+        )
     else:
         world, region = old.with_boundary_moved(sample, second, stage.drift_rate)
     if stage.case != "10":

@@ -55,13 +55,13 @@ class World:
         return labels
 
     def with_region_changed(
-        self, sample: Columns, first: str, second: str, rate: float
+        self, sample: Columns, first: str, second: str, rate: float, rank: int
     ) -> tuple[Self, str]:
         """Give other classes to a box in two fields that holds `rate` of the sample."""
         test: Callable[[Array, Any], Array]
         if sample[first].dtype.kind == "U":
             values, counts = np.unique(sample[first], return_counts=True)
-            value, test, text = values[counts.argmax()], np.equal, "="
+            value, test, text = values[np.argsort(-counts, kind="stable")[rank]], np.equal, "="
         else:
             value, test, text = _round(np.quantile(sample[first], 1 - rate**0.5)), np.greater, ">"
         within = test(sample[first], value)

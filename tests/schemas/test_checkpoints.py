@@ -71,7 +71,11 @@ def test_no_state_holds_raw_json(agent):
 @pytest.mark.parametrize("agent", KINDS)
 def test_a_state_reads_back_exactly_and_a_damaged_one_is_refused_or_well_typed(agent):
     packed, kind = specimens()[f"{agent}-state"], KINDS[agent].State
-    assert pack(unpack(packed, kind)) == packed
+    # As values, since a whole number in a float's place reads back as a float. A diff of
+    # megabytes would take minutes to print.
+    before, after = (msgspec.msgpack.decode(data) for data in (packed, pack(unpack(packed, kind))))
+    is_same = before == after
+    assert is_same
     refused = 0
     for data in damaged(packed, count=150):
         refused += 1

@@ -180,4 +180,7 @@ def test_one_typo_is_no_verdict_and_taking_it_back_removes_its_evidence():
 def test_the_answers_that_raise_an_alarm_discount_nothing_by_themselves():
     desk = Desk()
     assert desk.contradict(8)[1]
-    assert desk.policy.parts.learner.forgotten == []
+    parts = desk.policy.parts
+    rows = parts.baseline.recent.rows
+    assert len(rows) >= 8
+    assert not any(affected(rows).any() for _, affected in parts.learner.forgotten)
