@@ -87,7 +87,7 @@ def first_prediction(rig: Rig, stream: Stream) -> float:
 
 
 def repairs(rig: Rig) -> list[float]:
-    """From the last answer before each concept verdict to the first prediction of the next model."""
+    """From the last answer before each concept verdict to the next model's first prediction."""
     stages = [Stage("00", 60_000), Stage("00", 20_000), Stage("10", 40_000, drift_rate=0.2)]
     made = generate("payments", stages)
     values, labels = made.values(), [*made.labels]
