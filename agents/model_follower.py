@@ -13,7 +13,7 @@ from leafwatch.models.model import Model
 
 logger = logging.getLogger(__name__)
 
-CHECK_SECONDS = 0.1
+CHECK_SECONDS = 0.05
 
 
 class ModelFollower:

@@ -13,7 +13,7 @@ from leafwatch.models.history import History
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
 from leafwatch.models.sampler import Sampler
-from leafwatch.models.shortlist import ROUND_SECONDS
+from leafwatch.models.shortlist import records_a_round
 from leafwatch.models.trainer import Output, Trainer
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
@@ -50,7 +50,7 @@ class Loop:
         self.settings = settings
         self.rate = rate
         # How many records make one of the classifier's rounds.
-        self.round = max(1, round(rate * ROUND_SECONDS))
+        self.round = records_a_round(rate)
         self.trainer = Trainer.start(history, settings)
         self.first_model = next(out for out in self.trainer.tick(0) if isinstance(out, Model))
         self.classifier = Classifier(settings, TOPIC, self.first_model)

@@ -12,7 +12,7 @@ from leafwatch.models.learner.context import WARM_UP, Context
 from leafwatch.models.learner.predictor import Scores
 from leafwatch.models.model import Model
 from leafwatch.models.records import Decoded, RecordReader
-from leafwatch.models.shortlist import Shortlist, round_seconds
+from leafwatch.models.shortlist import Shortlist
 from leafwatch.models.watched import add_watched
 from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
@@ -131,11 +131,7 @@ class Classifier:
         report_seconds = min(self.settings.window_seconds, self.settings.idle_seconds) / 4
         for state in self._partitions.values():
             state.heard = now if state.heard is None else state.heard
-            # The margin keeps rounding from skipping a round when ticks are a round apart.
-            if (
-                now - state.round_began >= 0.99 * round_seconds(state.of)
-                and state.shortlist.records
-            ):
+            if state.shortlist.is_due(now - state.round_began):
                 state.round_began = now
                 messages += self._end_round(state)
             if now - state.reported >= report_seconds:

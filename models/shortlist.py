@@ -15,10 +15,17 @@ QUOTA = 64
 ROUND_SECONDS = 0.5
 # Past this many partitions rounds grow longer, so that the number of messages stays bounded.
 _PARTITIONS_A_ROUND = 16
+# A round that would forward nearly all its records anyway ends early, so that queries are fresher:
+# after this share of its time, once the pipeline has about this many records to choose from.
+_SOONEST = 0.25
+_ENOUGH = 50
 
 
-def round_seconds(partitions: int) -> float:
-    return ROUND_SECONDS * max(1.0, partitions / _PARTITIONS_A_ROUND)
+def records_a_round(rate: float) -> int:
+    """About how many records a round holds, at `rate` a second over all partitions."""
+    soonest = rate * ROUND_SECONDS * _SOONEST
+    usual = rate * ROUND_SECONDS
+    return max(1, round(usual if soonest > 2 * QUOTA else min(usual, max(soonest, _ENOUGH))))
 
 
 @dataclass
@@ -41,6 +48,7 @@ class Shortlist:
 
     def __init__(self, partitions: int, salt: int) -> None:
         self._quota = QUOTA // min(partitions, _PARTITIONS_A_ROUND)
+        self._seconds = ROUND_SECONDS * max(1.0, partitions / _PARTITIONS_A_ROUND)
         self._salt = salt
         self._parts: list[Entries] = []
         self._lots = np.empty(0)
@@ -49,6 +57,12 @@ class Shortlist:
         self.end = 0
         self.time = 0.0
         self.records = 0
+
+    def is_due(self, seconds: float) -> bool:
+        """Whether a round that has lasted this long is over."""
+        # The margins allow for rounding, and for partitions that are not quite equal.
+        is_light = 0.7 * _ENOUGH / QUOTA <= self.records / self._quota <= 2.5
+        return self.records > 0 and seconds >= 0.99 * self._seconds * (_SOONEST if is_light else 1)
 
     def offer(
         self,

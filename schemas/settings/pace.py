@@ -32,4 +32,4 @@ class PaceSettings:
     idle_seconds: Annotated[
         float, about("How long a window waits for a partition that is silent.", gt=0)
     ] = 10
-    broadcast_seconds: Annotated[float, about("The least time between two models.", ge=0)] = 0.5
+    broadcast_seconds: Annotated[float, about("The least time between two models.", ge=0)] = 0.15

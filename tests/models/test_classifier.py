@@ -92,6 +92,14 @@ def test_candidates_stay_few_however_many_partitions(model, partitions):
     assert 0 < sum(len(each.ids) for each in messages) <= 2 * QUOTA * 26
 
 
+@pytest.mark.parametrize(("records", "rounds"), [(5, 0), (50, 1), (1_000, 0)])
+def test_only_a_light_round_with_enough_to_choose_from_ends_early(model, records, rounds):
+    classifier = classifier_of(model)
+    classifier.classify(batch_of(VALUES[:records]))
+    assert len(only(Candidates, classifier.tick(0.15))) == rounds
+    assert len(only(Candidates, classifier.tick(0.5))) == 1 - rounds
+
+
 def test_the_uniform_sample_spans_the_round_whatever_the_batches(model):
     samples = []
     for size in (3_000, 70):
