@@ -18,9 +18,10 @@ from leafwatch.schemas.topics import TOPICS
 
 logger = logging.getLogger(__name__)
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.04
 # What the logic raises on a message that decodes but makes no sense, or on a fault of its own.
 _FAULTS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
+PAUSE_SECONDS = 1
 FAULT_SECONDS = 10
 
 
@@ -59,7 +60,7 @@ class SingleShell(Shell[Inputs]):
         messages, complete = inbox.poll()
         self.note_pace(behind=inbox.backlog)
         # After an outage or a pause of this process, the inputs have yet to arrive.
-        unbroken = self.process.reachable and time.monotonic() - started < 10 * POLL_SECONDS
+        unbroken = self.process.reachable and time.monotonic() - started < PAUSE_SECONDS
         inputs = Inputs(messages, complete and unbroken)
         if messages:
             return inputs

@@ -21,7 +21,7 @@ Output = Message | Model
 # Inputs that led to no output can be read again, so they are committed at leisure.
 QUIET_COMMIT_SECONDS = 5
 # Outputs wait so that checkpoints take at most this share of a core, but for no more than a second.
-CHECKPOINT_SHARE = 0.05
+CHECKPOINT_SHARE = 0.3
 
 
 class Logic(Protocol):

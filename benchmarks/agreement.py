@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.speed.rig import LEAFWATCH, print_head, print_row, worker
 
@@ -47,9 +46,7 @@ def backtest(seed: int) -> float:
     return json.loads(leafwatch(f"backtest {file} --label label {protocol} --json"))["accuracy"]
 
 
-with ThreadPoolExecutor(len(SEEDS)) as threads:
-    runs = list(threads.map(live, SEEDS))
-    expected = list(threads.map(backtest, SEEDS))
+runs, expected = list(map(live, SEEDS)), list(map(backtest, SEEDS))
 print_head("Seed", "Records", "Predictions", "Labels", "Models", "Live", "Backtest")
 for seed, run, accuracy in zip(SEEDS, runs, expected, strict=True):
     counts = (run[name] for name in ("records", "predictions", "labels", "models"))
