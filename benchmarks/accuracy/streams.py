@@ -43,7 +43,7 @@ def creditcard(folder: Path) -> Stream:
 
 
 def unseen_streams(folder: Path) -> list[Stream]:
-    """Streams and stretches that no default was chosen on."""
+    """Stretches, histories and generators that no default was chosen on."""
     stretches = {"covertype": 400_000, "kdd99": 440_000, "nycflights13": 280_000, "rialto": 62_000}
     return [
         *(
