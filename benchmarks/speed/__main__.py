@@ -15,6 +15,7 @@ def main() -> None:
     parser.add_argument("streams", type=Path, help="a folder of NAME.csv.gz files")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--bootstrap", help="a broker to use, in place of starting one")
+    parser.add_argument("--peers", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--only", nargs="+", default=[], help="throughput's streams or contestants")
     arguments = parser.parse_args()
     # For every contestant alike, and before numpy loads.
@@ -26,7 +27,7 @@ def main() -> None:
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         bootstrap = arguments.bootstrap or stack.enter_context(Cluster(folder)).bootstrap
-        rig = Rig(arguments.streams, bootstrap, folder, arguments.only)
+        rig = Rig(arguments.streams, bootstrap, folder, arguments.only, arguments.peers)
         for part in arguments.parts or PARTS:
             print(f"\n## {part}\n", flush=True)
             with contextlib.closing(rig):

@@ -56,8 +56,11 @@ class Stream:
 
 
 class Rig:
-    def __init__(self, streams: Path, bootstrap: str, folder: Path, only: list[str]) -> None:
+    def __init__(
+        self, streams: Path, bootstrap: str, folder: Path, only: list[str], peers: str = ""
+    ) -> None:
         self.streams, self.bootstrap, self.folder, self.only = streams, bootstrap, folder, only
+        self.peers_python = peers
         self.admin = connect(Settings(bootstrap=bootstrap))
         self._topics: set[str] = set()
 

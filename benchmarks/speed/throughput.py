@@ -1,6 +1,5 @@
 """Records per CPU-second of each contestant's whole process, once it is under way."""
 
-import sys
 import time
 
 import msgspec
@@ -58,7 +57,7 @@ def peer(rig: Rig, stream: Stream, source: str, count: int, name: str) -> float:
     history, sink = rig.folder / "history.json", rig.topic()
     records = list(map(msgspec.Raw, stream.values[:HISTORY]))
     history.write_bytes(msgspec.json.encode([records, stream.labels[:HISTORY]]))
-    module = (sys.executable, "-m", "benchmarks.speed.peers")
+    module = (rig.peers_python, "-m", "benchmarks.speed.peers")
     return rate(rig, (*module, name, rig.bootstrap, source, sink, str(history)), sink, count)
 
 
