@@ -102,15 +102,14 @@ class Trainer:
             case Window() | Incident():
                 events = state.policy.on_event(message, self.classes, self.settings)
                 for event in events:
-                    state.accuracy = (
-                        event.accuracy if isinstance(event, Estimate) else state.accuracy
-                    )
+                    if isinstance(event, Estimate):
+                        state.accuracy = event.accuracy
                 return [*events]
             case Undo():
+                # Labels that still wait may lie in the range too.
                 joined = self._join(now)
-                return joined + self._apply(
-                    state.intake.undo(message.since, message.until, now), now
-                )
+                undone = state.intake.undo(message.since, message.until, now)
+                return joined + self._apply(undone, now)
             case Unpin():
                 return [*state.releases.unpin(now)]
         return []
