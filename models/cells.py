@@ -1,15 +1,15 @@
 """The compiled loops of the record reader."""
 
-import numba
 import numpy as np
 
+from leafwatch.models.compiling import compiled, inlined
 from leafwatch.models.values import LARGEST
 from leafwatch.schemas.arrays import Array
 
 _NIL, _FLOAT = 0xC0, 0xCB
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def suspects(data: Array, sizes: Array, largest: int, deepest: int) -> tuple[Array, bool]:
     """Which of the joined values may be too large or too deep, and whether all are ASCII."""
     found = np.zeros(len(sizes), np.bool_)
@@ -27,7 +27,7 @@ def suspects(data: Array, sizes: Array, largest: int, deepest: int) -> tuple[Arr
     return np.flatnonzero(found), bool(bits < 0x80)
 
 
-@numba.njit(cache=True, inline="always")  # type: ignore[untyped-decorator]
+@inlined
 def _big_endian(data: Array, at: int, size: int) -> np.uint64:
     value = np.uint64(0)
     for index in range(size):
@@ -35,7 +35,7 @@ def _big_endian(data: Array, at: int, size: int) -> np.uint64:
     return value
 
 
-@numba.njit(cache=True, inline="always")  # type: ignore[untyped-decorator]
+@inlined
 def _end(data: Array, at: int) -> int:
     """Where a MessagePack scalar ends, or the header of an array or map."""
     tag = int(data[at])
@@ -51,7 +51,7 @@ def _end(data: Array, at: int) -> int:
     return at + (9 if tag == _FLOAT else 1)
 
 
-@numba.njit(cache=True)  # type: ignore[untyped-decorator]
+@compiled
 def fill(
     data: Array, slots: Array, numeric: Array, keys: Array, meanings: Array, rows: Array
 ) -> list[tuple[int, int, int, int, int]]:

@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.features import Features
-from leafwatch.models.learner.serving.compiling import compiled
 from leafwatch.models.model import Model
 from leafwatch.models.records import Decoded, RecordReader
 from leafwatch.models.tallies import NEW_VALUES, add_tallies

@@ -1,9 +1,9 @@
 """Decision trees over raw rows, as plain arrays with a compiled descent."""
 
 import msgspec
-import numba
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.errors import FormatError
 
@@ -55,7 +55,7 @@ class Trees(msgspec.Struct):
             raise FormatError("a tree points outside itself or its features")
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _descend(
     rows: Array, roots: Array, columns: Array, values: Array, tests: Array, children: Array
 ) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from leafwatch.models.learner.context import Context, widen
 from leafwatch.models.learner.serving.blend import Blend, evidence
-from leafwatch.models.learner.serving.compiling import require_array
+from leafwatch.models.learner.serving.checks import require_array
 from leafwatch.models.learner.serving.encoding import Encoding
 from leafwatch.models.learner.serving.experts import EXPERTS, SHARES, Experts
 from leafwatch.models.learner.serving.usefulness import appeals, least_risk

@@ -6,7 +6,7 @@ trainer regrows a few for every label.
 
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import compiled
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.forest import FIRST_SHIFT, LEAF, SECOND_SHIFT, SHARE_MASK
 from leafwatch.schemas.arrays import Array
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.linalg.lapack import sposv
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.fitting.lessons import Lessons, rarity
-from leafwatch.models.learner.serving.compiling import compiled
 from leafwatch.models.learner.serving.kernel import Kernel, Space, lift, likeness
 from leafwatch.schemas.arrays import Array
 

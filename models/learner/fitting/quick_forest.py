@@ -4,6 +4,7 @@ import numpy as np
 
 from leafwatch.models.learner.fitting.growing import grow
 from leafwatch.models.learner.serving.forest import Forest
+from leafwatch.models.learner.serving.lanes import in_blocks
 from leafwatch.schemas.arrays import Array
 
 _ROWS, _ROWS_A_TREE = 10_000, 3_000
@@ -30,5 +31,5 @@ def quick_votes(
     samples = (random.choice(len(labels), size, replace=False) for _ in range(trees))
     grown = [grow(columns, labels, weights, rows, random, **shape)[0] for rows in samples]
     votes = np.zeros((classes, len(questions)), np.float32)
-    Forest.of(grown).vote(np.ascontiguousarray(questions), votes)
+    Forest.of(grown).vote(in_blocks(np.ascontiguousarray(questions, np.float32)), votes)
     return votes

@@ -3,8 +3,9 @@
 import msgspec
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.context import Context
-from leafwatch.models.learner.serving.compiling import compiled, require, require_array
+from leafwatch.models.learner.serving.checks import require, require_array
 from leafwatch.models.learner.serving.networks import softmax
 from leafwatch.schemas.arrays import Array
 

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import require, require_array, require_indices
+from leafwatch.models.learner.serving.checks import require, require_array, require_indices
 from leafwatch.schemas.arrays import Array
 
 _MISSING = 2**24

@@ -8,14 +8,10 @@ the record came, so they travel with it as its context.
 import msgspec
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.context import Context
 from leafwatch.models.learner.serving.categories import Categories
-from leafwatch.models.learner.serving.compiling import (
-    compiled,
-    require,
-    require_array,
-    require_indices,
-)
+from leafwatch.models.learner.serving.checks import require, require_array, require_indices
 from leafwatch.schemas.arrays import Array
 
 # Moving averages span about 50 records, and the deviations from them about 100.

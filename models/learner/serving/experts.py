@@ -3,9 +3,10 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import require
+from leafwatch.models.learner.serving.checks import require
 from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.models.learner.serving.kernel import Kernel
+from leafwatch.models.learner.serving.lanes import in_blocks
 from leafwatch.models.learner.serving.networks import Networks
 from leafwatch.schemas.arrays import Array
 
@@ -32,8 +33,9 @@ class Experts(msgspec.Struct):
     def vote(self, inputs: Array, classes: int) -> tuple[Array, Array]:
         """Votes as [experts + 2, classes, rows], and each row's distance from known records."""
         votes = np.zeros((SHARES.stop, classes, len(inputs)), np.float32)
+        blocks = in_blocks(inputs)
         for forest, place in zip(self.forests, votes, strict=False):
-            forest.vote(inputs, place)
+            forest.vote(blocks, place)
         self.networks.vote(inputs, votes[_NETWORKS])
         return votes, self.kernel.vote(inputs, votes[_KERNELS])
 

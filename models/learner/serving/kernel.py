@@ -3,12 +3,8 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import (
-    compiled,
-    require,
-    require_array,
-    require_indices,
-)
+from leafwatch.models.compiling import compiled
+from leafwatch.models.learner.serving.checks import require, require_array, require_indices
 from leafwatch.schemas.arrays import Array
 
 # Rows at a time, which keeps their distances in the processor's cache.

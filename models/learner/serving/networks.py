@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import require, require_array
+from leafwatch.models.learner.serving.checks import require, require_array
 from leafwatch.schemas.arrays import Array
 
 

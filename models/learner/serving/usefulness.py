@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.models.learner.serving.compiling import compiled
+from leafwatch.models.compiling import compiled
 from leafwatch.schemas.arrays import Array
 
 REASONS = ("uncertain", "disputed", "novel", "rare class", "representative")

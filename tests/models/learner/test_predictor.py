@@ -8,7 +8,9 @@ import pytest
 
 from leafwatch.models.learner.context import WARM_UP, Context
 from leafwatch.models.learner.predictor import Predictor
+from leafwatch.models.learner.serving.forest import LEAF, Forest
 from leafwatch.models.learner.serving.kernel import likeness
+from leafwatch.models.learner.serving.lanes import in_blocks
 from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.errors import FormatError
 from tests.lessons import Classroom, first_sign, points
@@ -119,3 +121,32 @@ def test_classifiers_and_samplers_load_neither_scikit_learn_nor_the_fitting_code
         "print([name for name in sys.modules if 'sklearn' in name or 'learner.fitting' in name])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def walk(forest, tree, row):
+    nodes, place = forest.nodes[forest.starts[tree] :], 0
+    while (child := nodes[place, 0] >> 16) != place:
+        place = child + (row[nodes[place, 0] & 0xFFFF] > nodes.view(np.float32)[place, 1])
+    return int(nodes[place, 1])
+
+
+@pytest.mark.parametrize("count", [1, 63, 64, 65, 200])
+def test_a_forest_votes_as_if_each_row_walked_alone(predictor, count):
+    forest = predictor.experts.forests[1]
+    inputs = points(count * predictor.encoding.width, seed=count)[:, 0].reshape(count, -1).copy()
+    expected, trees = np.zeros((2, count)), len(forest.starts) - 1
+    for tree in range(trees):
+        for index, row in enumerate(inputs):
+            leaf = walk(forest, tree, row)
+            expected[leaf >> 18 & 0x3FF, index] += (255 - leaf % 256) / 255 / trees
+            expected[leaf >> 8 & 0x3FF, index] += leaf % 256 / 255 / trees
+    votes = np.full((2, count), np.nan, np.float32)
+    forest.vote(in_blocks(inputs), votes)
+    np.testing.assert_allclose(votes, expected, atol=1e-5)
+
+
+def test_a_tree_whose_splits_share_children_is_refused():
+    words = np.array([1, 3, 3, 3, 4], np.uint32) << 16
+    forest = Forest.of([np.column_stack([words, np.full(5, LEAF, np.uint32)])])
+    with pytest.raises(FormatError):
+        forest.check(1, 2)

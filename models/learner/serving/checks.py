@@ -1,20 +1,9 @@
-"""How the learner's loops are compiled, and how their inputs are checked first."""
+"""Checks that a model's arrays are safe for compiled loops to index with."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
 
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.errors import FormatError
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def compiled(function: F) -> F:
-    """Compile with no checks of bounds or division, so that loops can be vectorised."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def require(condition: object, part: str) -> None:
