@@ -146,8 +146,11 @@ def _shell(name: str, process: Process) -> Shell[Any]:
         from leafwatch.agents.trainer import TrainerShell
 
         return TrainerShell(process)
+    if name == "monitor":
+        from leafwatch.agents.monitor import MonitorShell
+
+        return MonitorShell(process)
     from leafwatch.agents.single import SingleShell
-    from leafwatch.models.monitor import Monitor
     from leafwatch.models.sampler import Sampler
 
-    return SingleShell(name, {"monitor": Monitor, "sampler": Sampler}[name], process)
+    return SingleShell(name, Sampler, process)

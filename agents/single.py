@@ -96,6 +96,9 @@ class SingleShell(Shell[Inputs]):
     def deliver(self, term: Term, message: object, now: float) -> Sequence[Output]:
         return term.logic.handle(message, now)
 
+    def before_tick(self, term: Term) -> None:
+        """Tell the logic what it cannot learn from its inputs."""
+
     def _leads(self) -> bool:
         election, self._election = self._election or Election(self.settings, self.name), None
         try:
@@ -135,6 +138,7 @@ class SingleShell(Shell[Inputs]):
         return True
 
     def _tick(self, term: Term) -> bool:
+        self.before_tick(term)
         started = time.perf_counter()
         try:
             term.outputs += term.logic.tick(time.time())

@@ -3,7 +3,7 @@
 import msgspec
 
 from leafwatch.models.change.shift_watch import ShiftWatch
-from leafwatch.models.windows import Merged, Windows
+from leafwatch.models.windows import LAG_PATIENCE, Merged, Windows
 from leafwatch.schemas.histograms import Histogram
 from leafwatch.schemas.message import Message
 from leafwatch.schemas.settings import Settings
@@ -24,8 +24,14 @@ class Monitor:
 
     def handle(self, message: object, now: float) -> list[Message]:
         if isinstance(message, Histogram):
-            self.state.windows.add(message, now)
+            self.state.windows.add(message, now, self.settings.idle_seconds)
         return self._review(self.state.windows.close_excess())
+
+    def count_partitions(self, partitions: int, now: float) -> None:
+        """Producers may use a new partition long before any classifier reports on it."""
+        windows = self.state.windows
+        windows.expect(partitions, now)
+        windows.forget_beyond(partitions, now - LAG_PATIENCE * self.settings.idle_seconds)
 
     def tick(self, now: float) -> list[Message]:
         return self._review(self.state.windows.close_due(now, self.settings.idle_seconds))

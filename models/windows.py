@@ -1,21 +1,23 @@
 """Merging every partition's histograms into windows of record time."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 
 import msgspec
-import numpy as np
 
+from leafwatch.models.progress import Progress
+from leafwatch.models.stand_ins import counts_of, stand_in
 from leafwatch.models.tallies import add_tallies
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.histograms import Histogram, Tally
 
-# A partition that is behind but still reporting is waited for this many idle periods.
-LAG_PATIENCE = 6
+# In idle periods: the longest that a window waits, and how long a partition must be empty while
+# others are busy, since it may only have lost its leader.
+LAG_PATIENCE, SURELY_IDLE = 6, 5
 # Past this many, the oldest window closes at once, so that memory stays bounded.
 OPEN_WINDOWS = 1_000
-# A partition of a slow stream often has no records in a window, but never lacks this many.
-NOT_BY_CHANCE = 20
+# The most, as a share of records, by which one tree's counts may misweigh the partitions.
+SKEW = 0.02
 
 
 class Merged(msgspec.Struct):
@@ -26,29 +28,14 @@ class Merged(msgspec.Struct):
     # Counts under the tree that served most of it. None if no record could be classified.
     tally: Tally | None
     records: int
-    # Leaf counts that stand in for absent partitions, so that their absence is not a shift.
+    # Counts that stand in for idle partitions, so that their absence is not a shift.
     imputed: Array | None
-    # False if a partition is behind, so that the window may raise no alarm.
+    # False if the tally may be no fair sample of the stream, so that it must raise no alarm.
     complete: bool
     absent: list[int]
     late: int
     dead_letters: int
     tombstones: int
-
-
-class Progress(msgspec.Struct):
-    """What is known of one partition."""
-
-    # When it last reported records, on the monitor's clock.
-    heard: float
-    # Its watermark: the newest window it has reached.
-    window: float = -math.inf
-    end: int = 0
-    # When its classifier last said that there is nothing to read, while that is fresh news.
-    idle: float | None = None
-    # Its leaf counts in the last window that it completed.
-    usual: Array | None = None
-    usual_tree: int = -1
 
 
 class OpenWindow(msgspec.Struct):
@@ -57,142 +44,136 @@ class OpenWindow(msgspec.Struct):
     histograms: dict[int, dict[int, Histogram]] = {}
     # When some partition first moved past it, on the monitor's clock.
     overtaken: float | None = None
+    # Partitions that fell idle in it, or woke in it.
+    paused: set[int] = set()
 
 
 class Windows(msgspec.Struct):
-    """Closes a window when every partition has moved past it or has been waited for."""
+    """Closes a window when every partition has moved past it, is idle, or has been waited for."""
 
     open: dict[float, OpenWindow] = {}
     partitions: dict[int, Progress] = {}
     closed_until: float = -math.inf
     late: int = 0
-    # The last window in which keys may have moved between partitions.
-    remapped: float = -math.inf
 
-    def add(self, histogram: Histogram, now: float) -> None:
-        self._grow(max(histogram.partitions, histogram.partition + 1), histogram.window, now)
-        progress = self.partitions[histogram.partition]
-        progress.idle = now if histogram.start == histogram.end else None
-        if progress.idle is not None:
+    def add(self, histogram: Histogram, now: float, idle_seconds: float) -> None:
+        number = histogram.partition
+        self.expect(max(histogram.partitions, number + 1), now)
+        progress = self.partitions[number]
+        if histogram.start == histogram.end:
+            progress.hear_idle(now, idle_seconds)
+            if last := self.open.get(progress.window):
+                last.paused.add(number)
             return
-        progress.heard = now
-        progress.window = max(progress.window, histogram.window)
         if histogram.window < self.closed_until:
             self.late += max(0, histogram.end - max(histogram.start, progress.end))
         else:
             end = histogram.window + histogram.seconds
             window = self.open.setdefault(histogram.window, OpenWindow(end))
-            blocks = window.histograms.setdefault(histogram.partition, {})
+            blocks = window.histograms.setdefault(number, {})
             if histogram.end > blocks.setdefault(histogram.block, histogram).end:
                 blocks[histogram.block] = histogram
-        progress.end = max(progress.end, histogram.end)
+            if progress.idle is not None:
+                window.paused.add(number)
+        progress.hear_records(histogram.window, histogram.end, now)
+
+    def expect(self, partitions: int, now: float) -> None:
+        """The records topic has at least this many partitions."""
+        if not self.partitions:
+            # Those that are empty from the start hold no window up.
+            self.partitions = {n: Progress(now, idle_since=-math.inf) for n in range(partitions)}
+        for number in range(len(self.partitions), partitions):
+            self.partitions[number] = Progress(now)
+            # Keys are dealt out anew, so records may be on their way to any partition.
+            for progress in self.partitions.values():
+                progress.idle_since = math.inf
+
+    def forget_beyond(self, partitions: int, before: float) -> None:
+        """Drop partitions that the topic has lost by being made again, once they are silent."""
+        for number in reversed(range(partitions, len(self.partitions))):
+            progress = self.partitions[number]
+            if max(progress.heard, progress.idle or 0) >= before:
+                break
+            del self.partitions[number]
 
     def close_due(self, now: float, idle_seconds: float) -> list[Merged]:
-        for progress in self.partitions.values():
-            # One that was busy until just now may only have lost its leader, or its producer.
-            was_busy = progress.end and now - progress.heard < LAG_PATIENCE * idle_seconds
-            if progress.idle is not None and (was_busy or now - progress.idle > idle_seconds):
-                progress.idle = None
         newest = max(self.open, default=0.0)
         for start, window in self.open.items():
             if start < newest and window.overtaken is None:
                 window.overtaken = now
         closed = []
-        for start in sorted(self.open):
-            if not self._is_due(start, now, idle_seconds):
+        for start, window in sorted(self.open.items()):
+            ended = self._ended(window)
+            complete = self._is_whole(start, ended, idle_seconds)
+            if not complete and now - ended < LAG_PATIENCE * idle_seconds:
                 break
-            closed.append(self.close(start))
+            closed.append(self._close(start, complete))
         return closed
 
     def close_excess(self) -> list[Merged]:
-        return [self.close(min(self.open))] if len(self.open) > OPEN_WINDOWS else []
+        if len(self.open) <= OPEN_WINDOWS:
+            return []
+        start = min(self.open)
+        return [self._close(start, all(p.window > start for p in self.partitions.values()))]
 
-    def _grow(self, count: int, window: float, now: float) -> None:
-        if 0 < len(self.partitions) < count:
-            # Adding partitions deals the keys out anew, so what each usually holds is void.
-            self.remapped = max(window, max(self.open, default=window))
-            for progress in self.partitions.values():
-                progress.usual = None
-        for number in range(len(self.partitions), count):
-            self.partitions[number] = Progress(now)
+    def _ended(self, window: OpenWindow) -> float:
+        """When the window was first known to be over, on the monitor's clock."""
+        if window.overtaken is not None:
+            return window.overtaken
+        return max(window.end, *(progress.heard for progress in self.partitions.values()))
 
-    def _is_due(self, start: float, now: float, idle_seconds: float) -> bool:
-        window = self.open[start]
-        waited_for = any(
-            progress.window <= start and now - progress.heard < idle_seconds
-            for progress in self.partitions.values()
+    def _is_whole(self, start: float, ended: float, idle_seconds: float) -> bool:
+        # Records from the window's last moments are still on their way when it ends.
+        at, partitions = ended + idle_seconds / 2, self.partitions.values()
+        has_stopped = all(progress.was_idle(at, idle_seconds) for progress in partitions)
+        return has_stopped or all(
+            progress.window > start or progress.was_idle(at, SURELY_IDLE * idle_seconds)
+            for progress in partitions
         )
-        if window.overtaken is None:
-            return not waited_for and now >= window.end + idle_seconds
-        if waited_for:
-            return now - window.overtaken >= LAG_PATIENCE * idle_seconds
-        # A quiet partition may yet report records from the window's last moments.
-        all_passed = all(progress.window > start for progress in self.partitions.values())
-        return all_passed or now - window.overtaken >= idle_seconds / 2
 
-    def close(self, start: float) -> Merged:
+    def _close(self, start: float, complete: bool) -> Merged:
         window = self.open.pop(start)
         self.closed_until = max(self.closed_until, window.end)
         histograms = [each for blocks in window.histograms.values() for each in blocks.values()]
-        tallies = [(each.partition, tally) for each in histograms for tally in each.tallies]
+        trees: dict[int, dict[int, list[Tally]]] = defaultdict(lambda: defaultdict(list))
+        sizes: Counter[int] = Counter()
+        for histogram in histograms:
+            for tally in histogram.tallies:
+                trees[tally.reference.tree][histogram.partition].append(tally)
+                sizes[histogram.partition] += int(tally.leaves.sum())
+        finished = {n for n, p in self.partitions.items() if p.window > start and sizes[n]}
         merged = Merged(
             start=start,
             end=window.end,
             tally=None,
-            records=sum(int(tally.leaves.sum()) for _, tally in tallies),
+            records=sizes.total(),
             imputed=None,
-            complete=True,
-            absent=[],
+            # Part of the only partition is as fair a sample as all of it.
+            complete=complete or len(self.partitions) == 1,
+            absent=[n for n in self.partitions if n not in finished and (finished or not sizes[n])],
             late=self.late,
             dead_letters=sum(each.dead_letters for each in histograms),
             tombstones=sum(each.tombstones for each in histograms),
         )
         self.late = 0
-        if tallies:
-            sizes: Counter[int] = Counter()
-            for _, tally in tallies:
-                sizes[tally.reference.tree] += int(tally.leaves.sum())
-            tree = max(sizes, key=lambda each: (sizes[each], each))
-            current = [(number, tally) for number, tally in tallies if tally.reference.tree == tree]
-            merged.tally = add_tallies([tally for _, tally in current])
-            counts = np.zeros((len(self.partitions), len(merged.tally.leaves)), np.int64)
-            for number, tally in current:
-                counts[number] += tally.leaves
-            self._stand_in(merged, counts, tree)
+        if trees:
+            by_tree = [
+                {n: add_tallies(t) for n, t in trees[tree].items()} for tree in sorted(trees)
+            ]
+            tallies = max(reversed(by_tree), key=lambda each: _sizes(each).total())
+            merged.tally = add_tallies(list(tallies.values()))
+            # Classifiers change trees at different moments.
+            merged.complete &= _skew(_sizes(tallies), sizes) <= SKEW
+            if merged.complete and len(self.partitions) > 1:
+                counts = {number: counts_of(tally) for number, tally in tallies.items()}
+                reference = merged.tally.reference
+                merged.imputed = stand_in(counts, window.paused, self.partitions, reference)
         return merged
 
-    def _stand_in(self, merged: Merged, counts: Array, tree: int) -> None:
-        """Top up partitions that are short of records with what they usually hold."""
-        totals = counts.sum(axis=1)
-        finished = {n for n, p in self.partitions.items() if p.window > merged.start and totals[n]}
-        usual = {
-            number: progress.usual
-            for number, progress in self.partitions.items()
-            if progress.usual is not None and progress.usual_tree == tree
-        }
-        # How busy this window is, next to the usual one.
-        if yardstick := finished & usual.keys():
-            pace = sum(totals[n] for n in yardstick) / sum(usual[n].sum() for n in yardstick)
-        else:
-            pace = max((totals[n] / leaves.sum() for n, leaves in usual.items()), default=1.0)
-        imputed = np.zeros(counts.shape[1])
-        for number, progress in self.partitions.items():
-            if number in finished:
-                if merged.start > self.remapped:
-                    progress.usual, progress.usual_tree = counts[number], tree
-                continue
-            if finished or not totals[number]:
-                merged.absent.append(number)
-            if number in usual:
-                lacking = usual[number] * max(0.0, pace - totals[number] / usual[number].sum())
-                imputed += lacking
-                # A stand-in is only a guess at records that are still to come.
-                if progress.idle is None and lacking.sum() >= NOT_BY_CHANCE:
-                    merged.complete = False
-                if yardstick:
-                    # The next window is measured against this one, so keep in step with it.
-                    progress.usual = usual[number] * pace
-            elif number in merged.absent and progress.idle is None:
-                merged.complete = merged.complete and progress.window > merged.start
-        if imputed.sum() >= 1:
-            merged.imputed = np.rint(imputed).astype(np.int64)
+
+def _sizes(tallies: dict[int, Tally]) -> Counter[int]:
+    return Counter({number: int(tally.leaves.sum()) for number, tally in tallies.items()})
+
+
+def _skew(part: Counter[int], whole: Counter[int]) -> float:
+    return sum(abs(part[n] / part.total() - whole[n] / whole.total()) for n in whole) / 2

@@ -6,6 +6,8 @@ from leafwatch.schemas.examples import Examples
 from leafwatch.schemas.message import ClassName, Message
 
 AUDIT = "audit"
+# Starts the id of an unasked label whose record is also an audit, which stays open.
+UNASKED = "unasked:"
 
 
 class Query(Message):

@@ -104,8 +104,8 @@ class Run:
         self._score_frozen()
         # Let the last window close. No answer could be used any more, so queries do not count.
         settings = self.loop.settings
-        for patience in (1, 2):
-            later = patience * (settings.window_seconds + settings.idle_seconds)
+        for halves in range(5):
+            later = settings.window_seconds + halves * settings.idle_seconds / 2
             self._note(out for out in self.loop.ask(later) if not isinstance(out, Query))
         classes = Classes(list(self.loop.trainer.classes))
         indices = {key: -1 if c is None else classes.add(c) for key, c in self._spellings.items()}

@@ -19,6 +19,7 @@ from leafwatch.models.change.leaf_statistics import (
     wander_limit,
 )
 from leafwatch.models.change.side_watches import DeadLetterWatch, RareClassWatch, surging
+from leafwatch.models.stand_ins import counts_of
 from leafwatch.models.windows import Merged
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.drift import DriftEvent, Incident, Movement, Window
@@ -71,8 +72,8 @@ class ShiftWatch(msgspec.Struct):
             return [*incidents]
         allowed = allowance(window.records, window.end - window.start, 1, settings)
         chance = SHIFT_SHARE * allowed / _TESTS
-        leaves = tally.leaves if window.imputed is None else tally.leaves + window.imputed
-        counts = np.concatenate([leaves * (counted / leaves.sum()), tally.missing, tally.unseen])
+        counts = counts_of(tally) + (0 if window.imputed is None else window.imputed)
+        counts = counts * (counted / counts[: len(tally.leaves)].sum())
         own = _read(counts / counted, counted, tally, chance)
         if tally.reference.tree != self.tree:
             incidents += self._renew(tally.reference.tree, window.end)

@@ -30,6 +30,11 @@ class PaceSettings:
     ] = 7 * 86_400
     window_seconds: Annotated[float, about("A window's length in record time.", gt=0)] = 10
     idle_seconds: Annotated[
-        float, about("How long a window waits for a partition that is silent.", gt=0)
+        float,
+        about(
+            "How long a window waits when the stream has stopped. It waits up to six times as "
+            "long for a single partition.",
+            gt=0,
+        ),
     ] = 10
     broadcast_seconds: Annotated[float, about("The least time between two models.", ge=0)] = 0.15
