@@ -1,8 +1,7 @@
 """Sending the records that became dead letters through the pipeline again."""
 
 import contextlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from itertools import islice
 from typing import Any
 
@@ -11,6 +10,7 @@ from confluent_kafka import Message, TopicPartition
 from leafwatch.agents.kafka.clients import REQUEST_SECONDS, new_consumer
 from leafwatch.agents.kafka.cluster import require_topics
 from leafwatch.agents.kafka.log import Log
+from leafwatch.agents.kafka.lookup import Lookup
 from leafwatch.agents.kafka.outbox import Outbox
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import decode
@@ -19,8 +19,6 @@ from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import ORIGIN_HEADER, parse_origin, topic_names
 
 _BATCH = 1_000
-# Records further apart than this are sought, and closer ones are read through.
-_GAP = 2_000
 
 
 def resend(settings: Settings) -> Counter[str]:
@@ -34,14 +32,13 @@ def resend(settings: Settings) -> Counter[str]:
     with (
         Log(settings) as letters,
         contextlib.closing(new_consumer(settings, "resend")) as progress,
-        Log(settings) as log,
+        Lookup(settings) as lookup,
         Outbox(settings) as outbox,
     ):
-        sender = _Sender(log, outbox)
+        sender = _Sender(lookup, outbox)
         # Ends are fixed first: a record that still fails comes back as a new letter.
-        for partition, (low, end) in {
-            p: log.bounds(topic, p) for p in log.partitions(topic)
-        }.items():
+        bounds = {each: letters.bounds(topic, each) for each in letters.partitions(topic)}
+        for partition, (low, end) in bounds.items():
             (saved,) = progress.committed([TopicPartition(topic, partition)], REQUEST_SECONDS)
             messages = letters.read(topic, partition, max(low, saved.offset), end)
             while batch := list(islice(messages, _BATCH)):
@@ -53,41 +50,29 @@ def resend(settings: Settings) -> Counter[str]:
 
 
 class _Sender:
-    def __init__(self, log: Log, outbox: Outbox) -> None:
+    def __init__(self, lookup: Lookup, outbox: Outbox) -> None:
         self.counts: Counter[str] = Counter()
-        self._log, self._outbox, self._topic = log, outbox, outbox.names["records"]
-        self._partitions = set(log.partitions(self._topic))
+        self._lookup, self._outbox = lookup, outbox
+        self._partitions = set(lookup.partitions(lookup.topic))
         # A crash can repeat a dead letter.
-        self._seen: set[tuple[int, int]] = set()
+        self._seen: set[str] = set()
 
     def send(self, messages: list[Message]) -> None:
-        wanted: dict[int, dict[int, DeadLetter]] = defaultdict(dict)
+        wanted: dict[str, tuple[int, DeadLetter]] = {}
         for message in messages:
             letter = DeadLetter(None, "", None)
             with contextlib.suppress(FormatError):
                 letter = decode(message.value() or b"", DeadLetter)
-            topic, partition, offset = parse_origin(letter.origin or "") or ("", 0, 0)
-            if topic != self._topic or partition not in self._partitions:
+            origin = letter.origin or ""
+            topic, partition, _ = parse_origin(origin) or ("", 0, 0)
+            if topic != self._lookup.topic or partition not in self._partitions:
                 self.counts["other"] += 1
-            elif (partition, offset) not in self._seen:
-                self._seen.add((partition, offset))
-                wanted[partition][offset] = letter
-        for partition, letters in wanted.items():
-            records = {r.offset(): r for r in self._read_back(partition, letters)}
-            for offset, letter in letters.items():
-                self._send_one(partition, letter, records.get(offset))
-
-    def _read_back(self, partition: int, letters: dict[int, DeadLetter]) -> Iterator[Message]:
-        low, high = self._log.bounds(self._topic, partition)
-        runs: list[list[int]] = []
-        for offset in sorted(each for each in letters if low <= each < high):
-            if runs and offset - runs[-1][1] <= _GAP:
-                runs[-1][1] = offset
-            else:
-                runs.append([offset, offset])
-        for first, last in runs:
-            records = self._log.read(self._topic, partition, first, last + 1)
-            yield from (record for record in records if record.offset() in letters)
+            elif origin not in self._seen:
+                self._seen.add(origin)
+                wanted[origin] = partition, letter
+        records = self._lookup.find(wanted)
+        for origin, (partition, letter) in wanted.items():
+            self._send_one(partition, letter, records.get(origin))
 
     def _send_one(self, partition: int, letter: DeadLetter, record: Message | None) -> None:
         """The record has its key and headers, which the letter lacks."""

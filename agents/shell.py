@@ -53,7 +53,7 @@ class Shell(ABC, Generic[Work]):
         self.settings, self.observer = process.settings, process.observer
         self._thread = ThreadPoolExecutor(1, f"leafwatch-{name}")
         self._converter = Converter(self.settings)
-        self._status: Status | None = None
+        self.status: Status | None = None
         self._kept_up, self._is_late = time.monotonic(), False
         self.set_status("starting")
 
@@ -88,8 +88,8 @@ class Shell(ABC, Generic[Work]):
         self._thread.shutdown(wait=False)
 
     def set_status(self, status: Status) -> None:
-        if status != self._status:
-            self._status, self._kept_up = status, time.monotonic()
+        if status != self.status:
+            self.status, self._kept_up = status, time.monotonic()
             self.observer.status(self.name, status)
 
     def note_pace(self, behind: bool) -> None:

@@ -32,6 +32,15 @@ class Inputs(NamedTuple):
     complete: bool
 
 
+class Received(NamedTuple):
+    """A decoded message, with where it lay and its bytes."""
+
+    message: object
+    origin: str
+    value: bytes
+    time: float
+
+
 class SingleShell(Shell[Inputs]):
     def __init__(self, name: str, kind: Any, process: Process) -> None:
         super().__init__(name, process)
@@ -47,7 +56,8 @@ class SingleShell(Shell[Inputs]):
                 logger.warning("The %s has lost the lead, and stands by", self.name)
                 self.set_status("recovering")
             self.reset()
-            if self._election and self._election.joined:
+            if self._election and self._election.joined and self.status != "standby":
+                logger.info("The %s stands by: another copy is active", self.name)
                 self.set_status("standby")
             self.process.stopping.wait(POLL_SECONDS)
             return None
@@ -70,7 +80,9 @@ class SingleShell(Shell[Inputs]):
     def handle(self, work: Inputs) -> None:
         term = self._term
         assert term
-        sound = all(self._take_in(term, role, message) for role, message in work.messages)
+        received = [each for pair in work.messages if (each := self._decode(term, *pair))]
+        self.before_delivery(term, received)
+        sound = all(self._take_in(term, each) for each in received)
         if not sound or (work.complete and not self._tick(term)):
             # The state may be half changed, so go back to the checkpoint.
             self.reset()
@@ -93,8 +105,11 @@ class SingleShell(Shell[Inputs]):
         if self._election:
             self._election.close()
 
-    def deliver(self, term: Term, message: object, now: float) -> Sequence[Output]:
-        return term.logic.handle(message, now)
+    def before_delivery(self, term: Term, batch: list[Received]) -> None:
+        """Fetch together whatever these messages will need."""
+
+    def deliver(self, term: Term, received: Received) -> Sequence[Output]:
+        return term.logic.handle(received.message, received.time)
 
     def before_tick(self, term: Term) -> None:
         """Tell the logic what it cannot learn from its inputs."""
@@ -109,12 +124,12 @@ class SingleShell(Shell[Inputs]):
         self._election = election
         return leading
 
-    def _take_in(self, term: Term, role: str, raw: Message) -> bool:
-        """Handle one message, and return false if the logic failed on it."""
+    def _decode(self, term: Term, role: str, raw: Message) -> Received | None:
+        """None for a tombstone, or a message that becomes a dead letter."""
         origin, value = origin_of(raw), raw.value()
         term.read.add(role)
         if value is None:
-            return True
+            return None
         try:
             if origin in self._poison:
                 raise FormatError(self._poison[origin])
@@ -123,17 +138,22 @@ class SingleShell(Shell[Inputs]):
             logger.warning("The %s cannot use %s, now a dead letter", self.name, origin)
             kept = None if term.logic.settings.private else value
             term.outputs.append(DeadLetter(origin, f"not usable as {role}: {error}", kept))
-            return True
-        self.observer.received(self.name, message)
+            return None
         now = time.time()
         # An answer is undone by when it was given, however late it is read.
         if role == "labels" and (written := raw.timestamp()[1] / 1000) > 0:
             now = min(now, written)
+        return Received(message, origin, value, now)
+
+    def _take_in(self, term: Term, received: Received) -> bool:
+        """Handle one message, and return false if the logic failed on it."""
+        self.observer.received(self.name, received.message)
         try:
-            term.outputs += self.deliver(term, message, now)
+            term.outputs += self.deliver(term, received)
         except _FAULTS as error:
-            logger.exception("The %s failed on %s", self.name, origin)
-            self._poison[origin] = f"the {self.name} failed on it with {type(error).__name__}"
+            logger.exception("The %s failed on %s", self.name, received.origin)
+            reason = f"the {self.name} failed on it with {type(error).__name__}"
+            self._poison[received.origin] = reason
             return False
         return True
 

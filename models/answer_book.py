@@ -37,12 +37,15 @@ class AnswerBook(msgspec.Struct):
     def pending(self) -> int:
         return sum(self.expiring.values())
 
+    def __contains__(self, record_id: str) -> bool:
+        return self.ledger.get(record_id) is not None
+
     def find(self, record_id: str) -> Entry | None:
         entry = self.ledger.get(record_id)
         return None if entry is None else unpack(entry, Entry)
 
     def open(self, entry: Entry) -> None:
-        if self.ledger.get(entry.id) is None:
+        if entry.id not in self:
             self.ledger.put(entry.id, pack(entry))
             minute = int(entry.expires // 60)
             self.expiring[minute] = self.expiring.get(minute, 0) + 1

@@ -10,7 +10,7 @@ from leafwatch.models.answer_book import Entry, as_answers
 from leafwatch.models.features import Features
 from leafwatch.models.hashing import draws
 from leafwatch.models.history import History
-from leafwatch.models.intake import Changes, Intake
+from leafwatch.models.intake import Arrival, Changes, Intake
 from leafwatch.models.learner.context import Context
 from leafwatch.models.model import Model
 from leafwatch.models.policies.policy import Policy, start_policy
@@ -22,6 +22,7 @@ from leafwatch.schemas.candidates import Candidates
 from leafwatch.schemas.cards import Card
 from leafwatch.schemas.commands import Restore, Undo, Unpin
 from leafwatch.schemas.drift import Estimate, Incident, Window
+from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import ClassName, Message, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label, Query
@@ -30,6 +31,7 @@ from leafwatch.schemas.settings.standing import Standing
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 30
+_UNREADABLE = "this label's record cannot be read"
 
 Output = Message | Model
 
@@ -98,7 +100,7 @@ class Trainer:
                 entry = Entry(message.id, seen, True, message.chance, message.expires)
                 state.intake.book.open(entry)
             case Label():
-                return self._receive(message, now)
+                return self.receive(message, now)
             case Window() | Incident():
                 events = state.policy.on_event(message, self.classes, self.settings)
                 for event in events:
@@ -114,7 +116,27 @@ class Trainer:
                 return [*state.releases.unpin(now)]
         return []
 
-    def restore(self, command: Restore, model: Model | None, now: float) -> list[Output]:
+    def receive(
+        self, label: Label, now: float, origin: str | None = None, value: bytes | None = None
+    ) -> list[Output]:
+        """Let a label wait for the next tick. `origin` and `value` are those of its message."""
+        intake, record, fault = self.state.intake, bytes(label.record), None
+        if record != b"null":
+            # What waits is stored, so it may hold no private field.
+            try:
+                record = self._reader.public(record)
+            except FormatError as error:
+                record, fault = b"null", f"{_UNREADABLE}: {error}"
+        public = encode(msgspec.structs.replace(label, record=msgspec.Raw(record)))
+        arrival = Arrival(now, public, origin, None if self.settings.private else value)
+        if fault and str(label.id) not in intake.book:
+            return [arrival.dead_letter(fault, str(label.id))]
+        intake.waiting.append(arrival)
+        return self._join(now) if intake.is_full else []
+
+    def restore(
+        self, command: Restore, model: Model | None, now: float, origin: str | None = None
+    ) -> list[Output]:
         """Serve the retained `model` that `command` names, or say why not."""
         if model is None:
             fault = "is no longer retained"
@@ -126,7 +148,8 @@ class Trainer:
         else:
             built = Built(model.predictor, len(model.classes), model.version)
             return [*self.state.releases.restore(built, command.pin, now)]
-        return [DeadLetter(None, f"version {command.version} {fault}", encode(command), "restore")]
+        reason = f"version {command.version} {fault}"
+        return [DeadLetter(origin, reason, encode(command), "restore")]
 
     def tick(self, now: float) -> list[Output]:
         state, releases = self.state, self.state.releases
@@ -156,27 +179,15 @@ class Trainer:
                 candidates.examples.take(sample).moved(-state.epoch), self.settings
             )
 
-    def _receive(self, label: Label, now: float) -> list[Output]:
-        """Let a label wait for the next tick, cleared of private fields since state is stored."""
-        intake, record = self.state.intake, bytes(label.record)
-        if record != b"null":
-            rejects = self._reader.read([record]).rejects
-            public = b"null" if rejects else self._reader.public(record)
-            given, label = label, msgspec.structs.replace(label, record=msgspec.Raw(public))
-            if rejects and intake.book.find(str(label.id)) is None:
-                reason = f"this label's record cannot be read: {rejects[0][1]}"
-                value = encode(label if self.settings.private else given)
-                return [DeadLetter(None, reason, value, str(label.id))]
-        intake.waiting.append((now, encode(label)))
-        return self._join(now) if intake.is_full else []
-
     def _join(self, now: float) -> list[Output]:
         changes = self.state.intake.join(now, self._unasked)
         return self._apply(changes, now)
 
     def _unasked(self, label: Label) -> Entry:
-        rows = self._reader.read([bytes(label.record)]).rows
-        scores = self.state.releases.serving.predictor.score(rows, Context())
+        decoded = self._reader.read([bytes(label.record)])
+        if decoded.rejects:
+            raise FormatError(f"{_UNREADABLE}: {decoded.rejects[0][1]}")
+        scores = self.state.releases.serving.predictor.score(decoded.rows, Context())
         position = self.state.clock.position_of(label.origin or str(label.id)) - self.state.epoch
         return Entry(
             str(label.id), scores.examples(np.arange(1), np.full(1, float(position))), False

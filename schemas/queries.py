@@ -38,6 +38,7 @@ class Label(Message):
     id: str | int
     label: ClassName | None
     # A label that nobody asked for brings its record, or the origin that its prediction gave.
+    # One with an origin is never evidence, even if a query has its id.
     record: msgspec.Raw = msgspec.Raw(b"null")
     origin: str | None = None
 

@@ -6,10 +6,9 @@ from typing import Self
 
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
-from leafwatch.agents.kafka.clients import REQUEST_SECONDS, new_consumer
+from leafwatch.agents.kafka.clients import REQUEST_SECONDS, Config, new_consumer
 from leafwatch.agents.kafka.failures import REMEDIES, explain
 from leafwatch.schemas.settings import Settings
-from leafwatch.schemas.topics import parse_origin
 
 
 class Log:
@@ -18,11 +17,11 @@ class Log:
     Used in a `with` block, it turns Kafka's exceptions into users' errors.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tuning: Config | None = None) -> None:
         self.settings = settings
         # A request waits behind the fetch before it, so fetches must not linger.
-        tuning = {"enable.partition.eof": True, "fetch.wait.max.ms": 5}
-        self.consumer = new_consumer(settings, tuning=tuning)
+        own = {"enable.partition.eof": True, "fetch.wait.max.ms": 5}
+        self.consumer = new_consumer(settings, tuning=own | (tuning or {}))
         self._open = True
 
     def __enter__(self) -> Self:
@@ -83,18 +82,6 @@ class Log:
             found = [m for m in self.read(topic, partition, start, end) if m.key() == key.encode()]
             yield from reversed(found)
             end, step = start, 4 * step
-
-    def at(self, origin: str, topic: str) -> Message | None:
-        """The message at `topic:partition:offset`, if that lies in `topic` and is still kept."""
-        parts = parse_origin(origin)
-        if not parts or parts[0] != topic or parts[1] not in self.partitions(topic):
-            return None
-        _, partition, offset = parts
-        low, high = self.bounds(topic, partition)
-        found = (
-            list(self.read(topic, partition, offset, offset + 1)) if low <= offset < high else []
-        )
-        return found[0] if found else None
 
     def _next(self) -> Message | None:
         """The next message, or None at the end of the partition."""

@@ -1,12 +1,14 @@
+import base64
 import contextlib
 import json
 
 import numpy as np
 import pytest
 
-from leafwatch.agents import term
 from leafwatch.agents.app import running
 from leafwatch.agents.kafka.embedded import embedded_broker
+from leafwatch.agents.kafka.log import origin_of
+from leafwatch.models import intake
 from leafwatch.models.sampler import Sampler
 from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.commands import Restore, Undo, Unpin
@@ -121,7 +123,7 @@ def test_a_trainer_that_keeps_failing_does_not_stop_the_classifier(live, monkeyp
 
 
 def test_a_label_with_an_origin_is_joined_to_its_record_and_to_no_other_topic(live, monkeypatch):
-    monkeypatch.setattr(term, "QUIET_COMMIT_SECONDS", 0.1)
+    monkeypatch.setattr(intake, "QUERY_WAIT_SECONDS", 0)
     records, labels = orders(3)
     live.send(records)
     live.send([records[0]], "predictions")
@@ -130,11 +132,11 @@ def test_a_label_with_an_origin_is_joined_to_its_record_and_to_no_other_topic(li
     live.send([{"id": n, "label": labels[0], "origin": o} for n, o in enumerate(origins)], "labels")
     live.send([{"id": f"{live.names['records']}:0:1", "label": labels[1]}], "labels")
     with running(live.settings, ["trainer"]):
-        wait_for(lambda: answers_held(live) == 3)
-    state = live.state("trainer", Trainer)
-    assert [state.intake.book.find(str(n)) is not None for n in range(6)] == [True] * 2 + [
-        False
-    ] * 4
+        letters = live.expect("dead-letters", 4)
+    assert answers_held(live) == 3
+    assert [(letter["origin"], base64.b64decode(letter["value"])) for letter in letters] == [
+        (origin_of(label), label.value()) for label in live.raw("labels")[2:6]
+    ]
 
 
 def test_operators_can_restore_a_version_and_undo_answers(live):

@@ -5,13 +5,14 @@ import msgspec
 import numpy as np
 import pytest
 
-from leafwatch.models import ledger
+from leafwatch.models import intake, ledger
 from leafwatch.models.intake import QUERY_WAIT_SECONDS
 from leafwatch.models.learner.context import Context
 from leafwatch.models.trainer import Trainer, TrainerState
 from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.commands import Restore, Undo, Unpin
 from leafwatch.schemas.drift import Incident
+from leafwatch.schemas.message import decode, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label, Query
 from leafwatch.schemas.settings import Settings
@@ -99,6 +100,55 @@ def test_a_label_for_an_unknown_id_becomes_a_dead_letter(desk):
     assert desk.learned() == []
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        b'{"id": "nobody",  "label": "ok", "by": "ann"}',
+        b'{"id": "1",  "label": " "}',
+        b'{"id": "c-1",  "label": "ok", "record": {"amount": "abc"}}',
+        b'{"id": "c-1",  "label": "ok", "record": [1]}',
+    ],
+)
+def test_a_labels_dead_letter_has_its_origin_and_bytes_even_after_a_restart(desk, value):
+    desk.send(desk.query(1))
+    outputs = desk.trainer.receive(decode(value, Label), 1.0, "labels:0:7", value)
+    desk.trainer = Trainer(Settings(), unpack(pack(desk.trainer.state), TrainerState))
+    (letter,) = only(DeadLetter, outputs + desk.send(now=1 + QUERY_WAIT_SECONDS))
+    assert (letter.origin, letter.value) == ("labels:0:7", value)
+
+
+def test_a_typo_that_no_answer_confirms_becomes_a_dead_letter_with_its_origin(desk, monkeypatch):
+    monkeypatch.setattr(intake, "_UNCONFIRMED_CLASSES", 1)
+    desk.send(desk.query(1), desk.query(2))
+    for row, name in ((1, "fruad"), (2, "okk")):
+        desk.trainer.receive(Label(row, name), 1.0, f"labels:0:{row}")
+    (letter,) = only(DeadLetter, desk.send())
+    assert (letter.origin, json.loads(letter.value)["label"]) == ("labels:0:1", "fruad")
+
+
+def test_a_label_that_waits_in_a_checkpoint_of_the_first_release_is_still_joined(desk):
+    desk.send(desk.query(1))
+    stored = msgspec.msgpack.decode(pack(desk.trainer.state))
+    stored["intake"]["waiting"] = [[1.0, encode(Label("1", "ok"))]]
+    desk.trainer = Trainer(Settings(), unpack(pack(stored), TrainerState))
+    desk.send()
+    assert desk.learned() == [(1, "ok")]
+
+
+def test_a_chargeback_under_a_querys_id_is_learned_but_is_no_evidence(desk):
+    def evidence():
+        return sorted((int(row), bool(asked)) for row, _, asked in desk.held.values())
+
+    audit = msgspec.structs.replace(desk.query(1), reason="audit", chance=0.01)
+    desk.send(audit, desk.query(2), *(Label(row, "fraud", origin=f"r:0:{row}") for row in (1, 2)))
+    assert evidence() == [(1, False), (2, False)]
+    assert desk.trainer.state.intake.book.pending == 1
+    desk.send(Label(1, "fraud"))
+    assert evidence() == [(1, False), (1, True), (2, False)]
+    desk.send(Label(1, None, origin="r:0:1"))
+    assert evidence() == [(1, True), (2, False)]
+
+
 def test_an_unanswered_query_expires_and_a_late_answer_is_still_used(desk):
     desk.send(desk.query(1), desk.query(2), Label("2", "ok"))
     assert desk.trainer.state.intake.book.pending == 1
@@ -126,11 +176,12 @@ def test_an_unasked_label_trains_the_model_but_is_marked_as_no_evidence(desk):
 
 def test_a_private_field_in_a_label_is_neither_stored_nor_passed_on():
     trainer, _ = trained(Settings(private=("card",)))
-    records = (b'{"amount": 1, "card": "x-123"}', b'{"amount": "abc", "card": "x-123"}')
+    records = (b'{"amount": 1, "card": "x-123"}', b'{"amount": "abc", "card": "x-123"}', b'"x-123"')
     labels = (Label(number, "ok", msgspec.Raw(record)) for number, record in enumerate(records))
-    (letter,) = (output for label in labels for output in trainer.handle(label, 1.0))
-    assert b"x-123" not in pack(trainer.state) + letter.value
-    trainer.tick(1.0)
+    outputs = [out for each in labels for out in trainer.receive(each, 1.0, "l:0:1", encode(each))]
+    assert b"x-123" not in pack(trainer.state)
+    letters = only(DeadLetter, outputs + trainer.tick(1.0))
+    assert [b"x-123" in letter.value for letter in letters] == [False, False]
     assert trainer.state.intake.book.labels == 1
 
 
