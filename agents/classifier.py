@@ -59,7 +59,9 @@ class ClassifierShell(Shell[Records]):
 
     def handle(self, work: Records) -> None:
         assert self._membership
-        for partition, messages in work.items():
+        # Messages are freed sooner while they are still in the processor's cache.
+        while work:
+            partition, messages = work.popitem()
             converted = self.to_json(list(map(KafkaMessage.value, messages)))
             self._membership.classify(partition, messages, converted)
 

@@ -9,19 +9,17 @@ import numpy as np
 
 from leafwatch.models.histograms import BlockCounter, Tallier, recount_from
 from leafwatch.models.learner.context import WARM_UP, Context
-from leafwatch.models.learner.predictor import Scores
 from leafwatch.models.model import Model
+from leafwatch.models.predictions import DECIMALS, Names, PredictionWriter
 from leafwatch.models.records import Decoded, RecordReader
 from leafwatch.models.shortlist import Shortlist
 from leafwatch.models.watched import add_watched
 from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
-from leafwatch.schemas.message import ClassName, Message, class_text
-from leafwatch.schemas.predictions import DeadLetter, Prediction
+from leafwatch.schemas.message import ClassName, Message
+from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.settings import Settings
-
-_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Batch(msgspec.Struct):
@@ -69,12 +67,13 @@ class Classifier:
         self._topic = topic
         self._partitions: dict[int, _Partition] = {}
         self._begin_lineage(model)
+        self.swap(model)
 
     def swap(self, model: Model) -> None:
         """Serve `model` from the next batch on."""
         if model.card.lineage != self.model.card.lineage:
             self._begin_lineage(model)
-        self.model = model
+        self.model, self._writer = model, PredictionWriter(model.classes, model.version)
         # A restored model may know fewer classes than candidates that are still held.
         self._classes = max(self._classes, model.classes, key=len)
 
@@ -114,15 +113,16 @@ class Classifier:
         skip = int(np.searchsorted(decoded.kept, fresh))
         kept, decisions = decoded.kept[skip:], scores.decisions[skip:]
         confidences = scores.probabilities[np.arange(skip, len(scores.decisions)), decisions]
-        confidences = confidences.astype(np.float64).round(4)
+        confidences = confidences.astype(np.float64).round(DECIMALS)
         predictions = []
         if len(kept):
-            ids, origins = self._ids(batch, decoded, skip)
+            names = self._names(batch, decoded, skip)
             whole = len(kept) == len(batch.values)
             values: list[Any] = batch.values if whole else [batch.values[i] for i in kept.tolist()]
-            state.shortlist.offer(scores, skip, batch.offsets[kept], ids, values, model.version)
+            state.shortlist.offer(scores, skip, names, values, model.version)
             state.shortlist.time = max(state.shortlist.time, float(batch.times[-1]))
-            predictions = self._encode(ids, origins, scores, skip, confidences)
+            shares = scores.probabilities[skip:] if self.settings.probabilities else None
+            predictions = self._writer.write(names, decisions, confidences, shares)
         return Outcome(predictions, kept, messages, decoded.rows[skip:], decisions, confidences)
 
     def tick(self, now: float) -> list[Message]:
@@ -152,38 +152,14 @@ class Classifier:
     def _shortlist(self, partition: int, partitions: int) -> Shortlist:
         return Shortlist(partitions, self.settings.seed * 1_000_003 + partition)
 
-    def _ids(self, batch: Batch, decoded: Decoded, skip: int) -> tuple[list[str], list[str] | None]:
-        """Each record's id and, where that is one of its own fields, its origin."""
+    def _names(self, batch: Batch, decoded: Decoded, skip: int) -> Names:
+        """A record's id is its own field, or else the one it had before it was sent again."""
         kept = decoded.kept[skip:]
-        prefix = f"{self._topic}:{batch.partition}:"
-        ids = origins = [f"{prefix}{offset}" for offset in batch.offsets[kept].tolist()]
+        given = None if decoded.ids is None else decoded.ids[skip:]
         if batch.origins:
-            ids = list(map(batch.origins.get, kept.tolist(), origins))
-        if decoded.ids is not None:
-            ids = [own or other for own, other in zip(decoded.ids[skip:], ids, strict=True)]
-        return ids, None if ids is origins else origins
-
-    def _encode(
-        self,
-        ids: list[str],
-        origins: list[str] | None,
-        scores: Scores,
-        skip: int,
-        confidences: Array,
-    ) -> list[bytes]:
-        classes = self.model.classes
-        columns: list[Any] = [
-            ids,
-            map(classes.__getitem__, scores.decisions[skip:].tolist()),
-            confidences.tolist(),
-            repeat(self.model.version),
-            origins or repeat(msgspec.UNSET),
-        ]
-        if self.settings.probabilities:
-            names = list(map(class_text, classes))
-            shares = scores.probabilities[skip:].astype(np.float64).round(4).tolist()
-            columns.append(dict(zip(names, row, strict=True)) for row in shares)
-        return _encode_lines(list(map(Prediction, *columns))).split(b"\n")[:-1]
+            first = map(batch.origins.get, kept.tolist())
+            given = [own or other for own, other in zip(given or repeat(None), first, strict=False)]
+        return Names(f"{self._topic}:{batch.partition}:", batch.offsets[kept], given)
 
     def _dead_letter(self, batch: Batch, index: int, reason: str) -> DeadLetter:
         value = batch.values[index] or b""

@@ -6,6 +6,7 @@ import numpy as np
 
 from leafwatch.models.hashing import draws
 from leafwatch.models.learner.predictor import Scores
+from leafwatch.models.predictions import Names
 from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.examples import Examples
@@ -65,15 +66,10 @@ class Shortlist:
         return self.records > 0 and seconds >= 0.99 * self._seconds * (_SOONEST if is_light else 1)
 
     def offer(
-        self,
-        scores: Scores,
-        skip: int,
-        offsets: Array,
-        ids: list[str],
-        values: list[bytes],
-        version: int,
+        self, scores: Scores, skip: int, names: Names, values: list[bytes], version: int
     ) -> None:
         """Consider the scored rows after the first `skip`, which the other arguments describe."""
+        offsets = names.offsets
         lots = draws(offsets, self._salt)
         usefulness = scores.usefulness[skip:]
         self._lots, by_lot = _lowest(self._lots, lots, self._quota)
@@ -82,10 +78,9 @@ class Shortlist:
         if not self.records:
             self.start = int(offsets[0])
         if len(chosen):
-            indices = chosen.tolist()
             entries = Entries(
-                [ids[index] for index in indices],
-                [values[index] for index in indices],
+                names.ids(chosen),
+                [values[index] for index in chosen.tolist()],
                 scores.examples(chosen + skip, (chosen + self.records).astype(np.float64)),
                 offsets[chosen],
                 np.full(len(chosen), version),

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 from typing import Self
 
 from confluent_kafka import KafkaError, KafkaException
@@ -99,17 +100,21 @@ class Outbox:
         self, role: str, values: Sequence[bytes], keys: Sequence[bytes | None]
     ) -> list[int]:
         """Queue a batch quickly, and return the indices of those too large to send."""
-        topic, produce = self.names[role], self.producer.produce
+        sending = map(self.producer.produce, repeat(self.names[role]), values, keys)
+        done: list[None] = []
         too_large = []
-        for index, value in enumerate(values):
+        while len(done) < len(values):
             try:
                 try:
-                    produce(topic, value, keys[index])
+                    # After an error the list keeps what it got, and the iterator moves on.
+                    done.extend(sending)
+                    break
                 except BufferError:
-                    self.send(role, value, keys[index])
+                    self.send(role, values[len(done)], keys[len(done)])
             except KafkaException as failure:
                 _raise_unless_too_large(failure)
-                too_large.append(index)
+                too_large.append(len(done))
+            done.append(None)
         self.check()
         return too_large
 

@@ -78,12 +78,11 @@ class Predictor(msgspec.Struct):
         context.records += len(rows)
         probabilities = self.blend.calibrate(evidence(mixture, votes[SHARES]))
         decisions, closeness = least_risk(probabilities, self.costs)
-        parts = appeals(closeness, votes[: len(EXPERTS)], nearest, self.scarcity @ probabilities)
+        rarity = self.scarcity @ probabilities
         return (
             inputs[:, self.encoding.context_start :],
             votes.transpose(2, 0, 1),
             probabilities.T,
             decisions,
-            parts.sum(0),
-            parts.argmax(0).astype(np.uint8),
+            *appeals(closeness, votes[: len(EXPERTS)], nearest, rarity),
         )

@@ -3,16 +3,50 @@
 import msgspec
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.checks import require, require_array, require_indices
 from leafwatch.schemas.arrays import Array
 
 _MISSING = 2**24
 
 
+@compiled
 def category_keys(rows: Array, columns: Array) -> Array:
     """One number for each pair of a column and a category. Being missing is a category."""
-    codes = np.fmin(rows[:, columns], _MISSING).astype(np.int64)
-    return codes + np.arange(len(columns)) * (2 * _MISSING)
+    keys = np.empty((len(rows), len(columns)), np.int64)
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            code = rows[i, columns[j]]
+            keys[i, j] = (np.int64(code) if code < _MISSING else _MISSING) + j * 2 * _MISSING
+    return keys
+
+
+@compiled
+def _mark(
+    wanted: Array,
+    keys: Array,
+    slots: Array,
+    leanings: Array,
+    inputs: Array,
+    first_slot: int,
+    first_leaning: int,
+) -> None:
+    # All rows take each step of the binary search together, so that none waits for its loads.
+    flat, span = wanted.reshape(-1), len(keys)
+    found = np.zeros(len(flat), np.uint64)
+    while span > 1:
+        half = np.uint64(span // 2)
+        for at in range(len(flat)):
+            found[at] += half * np.uint64(keys[found[at] + half] <= flat[at])
+        span -= span // 2
+    columns, bits = wanted.shape[1], leanings.shape[1]
+    for i in range(len(wanted)):
+        for j in range(columns):
+            place = np.int64(found[i * columns + j])
+            place = place if keys[place] == wanted[i, j] else len(keys) - 1
+            inputs[i, first_slot + slots[place]] = 1
+            for bit in range(bits):
+                inputs[i, first_leaning + j * bits + bit] = leanings[place, bit]
 
 
 class Categories(msgspec.Struct):
@@ -31,10 +65,14 @@ class Categories(msgspec.Struct):
     def leaning_count(self) -> int:
         return len(self.columns) * int(self.leanings.shape[1])
 
-    def find(self, rows: Array) -> Array:
-        wanted = category_keys(rows, self.columns)
-        found = np.searchsorted(self.keys, wanted)
-        return np.where(self.keys[found] == wanted, found, len(self.keys) - 1)
+    def mark(self, rows: Array, inputs: Array, first_slot: int, lean: bool) -> None:
+        """Set each row's indicators in `inputs`, and if asked the leanings that follow them."""
+        if len(self.columns):
+            leanings = self.leanings if lean else np.empty((0, 0), np.float32)
+            starts = first_slot, first_slot + self.slot_count
+            _mark(
+                category_keys(rows, self.columns), self.keys, self.slots, leanings, inputs, *starts
+            )
 
     def check(self, features: int) -> None:
         require_indices(self.columns, None, features, "category table")

@@ -81,18 +81,13 @@ class Encoding(msgspec.Struct):
 
     def encode(self, rows: Array, context: Context) -> Array:
         """The inputs for the next rows of a stream, whose moving averages follow them."""
-        inputs, found = self._timeless(rows)
-        if found is not None:
-            leanings = self.categories.leanings.take(found.ravel(), axis=0)
-            inputs[:, self.context_start : self.plain_width] = leanings.reshape(
-                len(rows), self.categories.leaning_count
-            )
+        inputs = self._timeless(rows, lean=True)
         _follow(inputs, context.levels, context.records, context.pace)
         return inputs
 
     def restore(self, rows: Array, context: Array) -> Array:
         """The inputs for rows that were encoded earlier."""
-        inputs, _ = self._timeless(rows)
+        inputs = self._timeless(rows, lean=False)
         inputs[:, self.context_start :] = context
         return inputs
 
@@ -104,15 +99,12 @@ class Encoding(msgspec.Struct):
         require_array(self.scales, f32, (len(self.numbers),), "encoding")
         self.categories.check(features)
 
-    def _timeless(self, rows: Array) -> tuple[Array, Array | None]:
+    def _timeless(self, rows: Array, lean: bool) -> Array:
+        rows = np.ascontiguousarray(rows)
         inputs = np.zeros((len(rows), self.width), f32)
-        _squash(np.ascontiguousarray(rows), self.numbers, self.centres, self.scales, inputs)
+        _squash(rows, self.numbers, self.centres, self.scales, inputs)
         first_slot = len(self.numbers) + len(self.gappy)
         if len(self.gappy):
             inputs[:, len(self.numbers) : first_slot] = np.isnan(rows[:, self.gappy])
-        if not len(self.categories.columns):
-            return inputs, None
-        found = self.categories.find(rows)
-        starts = np.arange(len(rows)) * self.width + first_slot
-        inputs.ravel()[self.categories.slots[found] + starts[:, None]] = 1
-        return inputs, found
+        self.categories.mark(rows, inputs, first_slot, lean)
+        return inputs

@@ -21,15 +21,29 @@ class Space(msgspec.Struct):
     scales: Array
 
     def place(self, inputs: Array) -> Array:
-        points: Array = (inputs.take(self.inputs, axis=1) - self.centres) * self.scales
-        return points
+        return _place(inputs, self.inputs, self.centres, self.scales)
 
 
+@compiled
+def _place(inputs: Array, used: Array, centres: Array, scales: Array) -> Array:
+    points = np.empty((len(inputs), len(used)), f32)
+    for i in range(len(inputs)):
+        for axis in range(len(used)):
+            points[i, axis] = (inputs[i, np.uint32(used[axis])] - centres[axis]) * scales[axis]
+    return points
+
+
+@compiled
 def lift(points: Array, anchor: bool) -> Array:
     """Add two columns, so that a product of anchors and other points gives squared distances."""
-    lifted = np.ones((len(points), points.shape[1] + 2), np.float32)
-    lifted[:, 2:] = -2 * points if anchor else points
-    lifted[:, int(anchor)] = np.einsum("ij,ij->i", points, points)
+    lifted = np.ones((len(points), points.shape[1] + 2), f32)
+    factor = f32(-2 if anchor else 1)
+    for i in range(len(points)):
+        square = f32(0)
+        for axis in range(points.shape[1]):
+            lifted[i, axis + 2] = factor * points[i, axis]
+            square += points[i, axis] ** 2
+        lifted[i, int(anchor)] = square
     return lifted
 
 

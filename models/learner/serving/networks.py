@@ -3,6 +3,7 @@
 import msgspec
 import numpy as np
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.checks import require, require_array
 from leafwatch.schemas.arrays import Array
 
@@ -16,6 +17,14 @@ def softmax(logits: Array, axis: int) -> Array:
     return logits
 
 
+@compiled
+def _activate(sums: Array, biases: Array, first_hidden: int) -> None:
+    for unit in range(len(sums)):
+        bias, floor = biases[unit, 0], np.float32(-np.inf if unit < first_hidden else 0)
+        for i in range(sums.shape[1]):
+            sums[unit, i] = max(sums[unit, i] + bias, floor)
+
+
 class Networks(msgspec.Struct):
     # [experts * classes + hidden units, inputs]: direct terms of the logits, then hidden units.
     first: Array
@@ -26,9 +35,9 @@ class Networks(msgspec.Struct):
     def vote(self, inputs: Array, votes: Array) -> None:
         """Fill `votes`, which is [experts, classes, rows]."""
         sums = self.first @ inputs.T
-        sums += self.biases
+        _activate(sums, self.biases, len(self.second))
         direct, hidden = sums[: len(self.second)], sums[len(self.second) :]
-        direct += self.second @ np.maximum(hidden, 0, out=hidden)
+        direct += self.second @ hidden
         votes[:] = softmax(direct.reshape(votes.shape), 1)
 
     def check(self, width: int, outputs: int) -> None:

@@ -10,6 +10,8 @@ REASONS = ("uncertain", "disputed", "novel", "rare class", "representative")
 REPRESENTATIVE = REASONS.index("representative")
 APPEALS = np.array([1.0, 0.6, 0.5, 0.5], np.float32)
 
+f32 = np.float32
+
 
 @compiled
 def _rank(risks: Array, decisions: Array, closeness: Array) -> None:
@@ -31,10 +33,26 @@ def least_risk(probabilities: Array, costs: Array) -> tuple[Array, Array]:
     return decisions, closeness
 
 
-def appeals(closeness: Array, votes: Array, nearest: Array, rarity: Array) -> Array:
-    """[reasons, rows]: each reason's part in the usefulness."""
-    spread = votes - votes.mean(0)
-    dispute = np.sqrt(np.einsum("ekn,ekn->n", spread, spread) / len(votes))
-    # Novel records are about as far from all anchors as typical records are from each other.
-    parts: Array = np.stack([closeness, dispute, np.clip(nearest - 1.2, 0, 1.5), rarity])
-    return parts * APPEALS[:, None]
+@compiled
+def appeals(closeness: Array, votes: Array, nearest: Array, rarity: Array) -> tuple[Array, Array]:
+    """Each row's usefulness, and the reason that has the greatest part in it."""
+    experts, classes, rows = votes.shape
+    variances, mean = np.zeros(rows, f32), np.empty(rows, f32)
+    for k in range(classes):
+        mean[:] = 0
+        for expert in range(experts):
+            for i in range(rows):
+                mean[i] += votes[expert, k, i] * f32(1 / experts)
+        for expert in range(experts):
+            for i in range(rows):
+                variances[i] += (votes[expert, k, i] - mean[i]) ** 2 * f32(1 / experts)
+    usefulness, reasons = np.empty(rows, f32), np.empty(rows, np.uint8)
+    for i in range(rows):
+        uncertain, disputed = APPEALS[0] * closeness[i], APPEALS[1] * np.sqrt(variances[i])
+        # Novel records are about as far from all anchors as typical records are from each other.
+        novel = APPEALS[2] * min(max(nearest[i] - f32(1.2), f32(0)), f32(1.5))
+        rare = APPEALS[3] * rarity[i]
+        most = max(uncertain, disputed, novel, rare)
+        usefulness[i] = uncertain + disputed + novel + rare
+        reasons[i] = 0 if uncertain == most else 1 if disputed == most else 2 + (novel != most)
+    return usefulness, reasons
