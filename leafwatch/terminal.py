@@ -104,7 +104,7 @@ def row_progress(verb: str, total: int | None) -> Iterator[Callable[[int], None]
         def update(rows: int) -> None:
             nonlocal shown
             bar.update(task, completed=rows)
-            if not err.is_terminal and (not shown or rows - shown >= _ROWS_A_LINE):
+            if not err.is_terminal and rows - shown >= _ROWS_A_LINE:
                 shown = rows
                 err.print(f"{verb} {rows:,} rows")
 

@@ -23,7 +23,11 @@ class Commands(click.Group):
         if cmd_name not in self.list_commands(ctx):
             return None
         module = importlib.import_module(f"{__name__}.{cmd_name.replace('-', '_')}")
-        return getattr(module, "command", None)
+        command: click.Command | None = getattr(module, "command", None)
+        if command and command.help:
+            # click would cut it off at the end of the line.
+            command.short_help = command.help.partition("\n")[0]
+        return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

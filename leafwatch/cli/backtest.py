@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from leafwatch.cli import options
-from leafwatch.cli.options import BUDGET, CLUSTER, FIELDS, FORMAT, LEARNING, OUTPUT_FILE
+from leafwatch.cli.options import BUDGET, CLUSTER, FIELDS, FORMAT, JSON_LINES, LEARNING, OutputFile
 from leafwatch.cli.sources import Source, with_source
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE
@@ -18,9 +18,13 @@ from leafwatch.schemas.settings.pace import BACKTEST_HISTORY, BACKTEST_RATE
 @options.count_option("--limit", "Read N rows in all, history included.")
 @options.delay_option
 @options.rate_option(f"The records a second to simulate.  [default: {BACKTEST_RATE}]")
-@click.option("--predictions", type=OUTPUT_FILE, help="Write each row's prediction as CSV.")
-@click.option("--events", type=OUTPUT_FILE, help="Write the drift topic's messages as JSON Lines.")
-@click.option("--report", type=OUTPUT_FILE, help="Write charts and verdicts as one HTML file.")
+@click.option("--predictions", type=OutputFile(".csv"), help="Write each row's prediction as CSV.")
+@click.option(
+    "--events", type=OutputFile(*JSON_LINES), help="Write the drift topic's messages as JSON Lines."
+)
+@click.option(
+    "--report", type=OutputFile(".html"), help="Write charts and verdicts as one HTML file."
+)
 @options.json_option
 @options.with_settings(
     *BUDGET,

@@ -10,7 +10,7 @@ from leafwatch.schemas.settings import Settings
 
 
 @click.command("export-queries")
-@click.argument("file", type=options.OUTPUT_FILE)
+@click.argument("file", type=options.OutputFile(".csv"))
 @options.count_option("--limit", "Write only the N most valuable.")
 @options.with_settings(*options.CLUSTER)
 def command(settings: Settings, file: Path, limit: int | None) -> None:

@@ -1,4 +1,4 @@
-"""leafwatch json-schemas"""
+"""`leafwatch json-schemas`"""
 
 import json
 from pathlib import Path

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from leafwatch.cli.options import CLUSTER, INPUT_FILE, OUTPUT_FILE, json_option, with_settings
+from leafwatch.cli.options import CLUSTER, INPUT_FILE, OutputFile, json_option, with_settings
 from leafwatch.schemas.settings import Settings
 
 
@@ -34,7 +34,7 @@ def list_versions(settings: Settings, as_json: bool) -> None:
 @click.argument("version", type=int)
 @with_settings(*CLUSTER)
 def rollback(settings: Settings, version: int) -> None:
-    """Serve VERSION again, until the newest model no longer trails it on new labels."""
+    """Serve VERSION again, until the newest model keeps up with it."""
     from leafwatch.control.screen import switch_lines
     from leafwatch.control.versions import restore
 
@@ -66,13 +66,13 @@ def unpin(settings: Settings) -> None:
 
 
 @command.command()
-@click.argument("file", type=OUTPUT_FILE)
+@click.argument("file", type=OutputFile(".zip"))
 @click.option("--model-only", is_flag=True, help="Leave out the trainer's state and labelled rows.")
 @click.option("--version", type=int, help="An earlier version, without the trainer's state.")
 @with_settings(*CLUSTER)
 def export(settings: Settings, file: Path, model_only: bool, version: int | None) -> None:
     """Write the model, and what is needed to go on learning, to FILE."""
-    from leafwatch.control.moving import export_model
+    from leafwatch.control.exporting import export_model
 
     model = export_model(settings, file, version, model_only)
     what = "alone" if model_only or version is not None else "and the trainer's labelled rows"
@@ -84,8 +84,8 @@ def export(settings: Settings, file: Path, model_only: bool, version: int | None
 @click.option("--replace", is_flag=True, help="Discard what the pipeline has learned from answers.")
 @with_settings(*CLUSTER, "partitions", "replication")
 def import_file(settings: Settings, file: Path, replace: bool) -> None:
-    """Start a pipeline from an exported FILE, creating its topics as `train` does."""
-    from leafwatch.control.moving import import_model
+    """Start a pipeline from an exported FILE. It creates topics as `train` does."""
+    from leafwatch.control.importing import import_model
 
     model = import_model(settings, file, replace)
     pinned = " It is pinned, as it was there." if model.card.pinned else ""

@@ -19,20 +19,34 @@ LEARNING = ("metric", "costs", "seed")
 BUDGET = ("budget", "labels_per_hour", "labels_per_day")
 
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+JSON_LINES = (".jsonl", ".ndjson", ".json")
 Function = Callable[..., Any]
+_FORMATS = (
+    *(".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xls", ".xlsx"),
+    *(".gz", ".zip", ".html", ".pdf", ".png", ".pkl", ".toml"),
+)
 
 
-class _OutputFile(click.Path):
-    """Refuses, before any work is done, a file that cannot be written."""
+class OutputFile(click.Path):
+    """Refuses, before any work is done, a file that cannot be written.
+
+    It also refuses a name that promises another format. Such a file would not open, and the name
+    may be that of the user's own data.
+    """
+
+    def __init__(self, *endings: str) -> None:
+        super().__init__(dir_okay=False, writable=True)
+        self._endings = endings
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         path = Path(str(super().convert(value, param, ctx)))
         if not path.parent.is_dir():
             self.fail(f"The folder {path.parent} does not exist. Create it first.", param, ctx)
+        name = path.name.lower().removesuffix(".gz" if ".gz" in self._endings else "")
+        if name.endswith(_FORMATS) and not name.endswith(self._endings):
+            wanted = self._endings[0]
+            self.fail(f"This writes a {wanted} file, so end the name with {wanted}.", param, ctx)
         return path
-
-
-OUTPUT_FILE = _OutputFile(dir_okay=False, writable=True)
 
 
 def with_settings(*names: str, repeatable: tuple[str, ...] = ()) -> Callable[[Function], Function]:

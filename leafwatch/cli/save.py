@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from leafwatch.cli import options
-from leafwatch.cli.options import CLUSTER, FORMAT, OUTPUT_FILE
+from leafwatch.cli.options import CLUSTER, FORMAT, JSON_LINES, OutputFile
 from leafwatch.cli.sources import Source, with_range
 from leafwatch.schemas.settings import Settings
 
 
 @click.command("save")
-@click.argument("file", type=OUTPUT_FILE)
+@click.argument("file", type=OutputFile(*JSON_LINES, ".gz"))
 @options.label_option(default="label", show_default=True, help="The field to put labels in.")
 @with_range
 @options.with_settings(*CLUSTER, *FORMAT)

@@ -1,33 +1,20 @@
-"""Carrying what a pipeline has learned to another pipeline or cluster."""
+"""Starting a pipeline from what another has learned."""
 
 import time
 from pathlib import Path
 
 import msgspec
 
-from leafwatch.agents.committer import read_checkpoint
-from leafwatch.agents.kafka.cluster import require_topics
-from leafwatch.agents.kafka.log import Log
-from leafwatch.agents.model_store import ModelStore
 from leafwatch.agents.training import publish_trainer
-from leafwatch.control.model_files import read_trainer, write_export
+from leafwatch.control.model_files import read_trainer
 from leafwatch.models.answer_book import AnswerBook
 from leafwatch.models.intake import Intake
 from leafwatch.models.model import Model
-from leafwatch.models.trainer import Trainer, TrainerState
+from leafwatch.models.trainer import Trainer
+from leafwatch.models.trainer_state import TrainerState
 from leafwatch.schemas.arrays import unpack
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.settings import Settings
-
-
-def export_model(settings: Settings, path: Path, version: int | None, model_only: bool) -> Model:
-    """Only the model being served has the trainer's state to go with it."""
-    require_topics(settings, ["models", "state"])
-    with Log(settings) as log:
-        checkpoint = None if model_only or version is not None else read_checkpoint(log, "trainer")
-        model = ModelStore(log).load(version)
-    write_export(path, model, checkpoint.packed if checkpoint else None)
-    return model
 
 
 def import_model(settings: Settings, path: Path, replace: bool) -> Model:
@@ -64,10 +51,7 @@ def _read_state(path: Path) -> TrainerState:
         )
     try:
         state = unpack(packed, TrainerState)
-        width, releases = len(state.features.columns), state.releases
-        releases.tree.check(width)
-        for built in (releases.trial.newest, releases.trial.earlier, releases.serving):
-            built.predictor.check(width, built.classes)
+        state.check()
     except FormatError as error:
         raise FormatError(f"Cannot use {path}: {error}. Use the release that wrote it.") from None
     return state
