@@ -10,8 +10,8 @@ AUDIT = "audit"
 UNASKED = "unasked:"
 
 
-class Query(Message):
-    """A request for the class of one record."""
+class Question(Message, gc=False):
+    """The part of a `Query` that a labeller needs. Decoding it passes over the arrays."""
 
     id: str
     record: msgspec.Raw
@@ -24,6 +24,11 @@ class Query(Message):
     time: float
     expires: float
     model: int
+
+
+class Query(Question):
+    """A request for the class of one record."""
+
     # For an audit, the chance that this record of the stream was asked about. Otherwise None.
     chance: float | None
     seen: Examples

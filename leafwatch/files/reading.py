@@ -53,13 +53,15 @@ def opened(path: Path) -> Iterator[Any]:
         raise LeafwatchError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _chunks(file: Any, source: str, label: str | None) -> Iterator[Rows]:
-    head = file.peek(512)
+def refuse_other_kinds(head: bytes, source: str, wanted: str) -> None:
     for mark, kind in _OTHER_KINDS.items():
         if head.startswith(mark):
-            raise LeafwatchError(
-                f"{source} is {kind}. Save it as CSV, JSON Lines or Parquet, gzipped or not."
-            )
+            raise LeafwatchError(f"{source} is {kind}. Save it as {wanted}.")
+
+
+def _chunks(file: Any, source: str, label: str | None) -> Iterator[Rows]:
+    head = file.peek(512)
+    refuse_other_kinds(head, source, "CSV, JSON Lines or Parquet, gzipped or not")
     if head.startswith(b"PAR1\x15"):
         from leafwatch.files.parquet import parquet_records
 

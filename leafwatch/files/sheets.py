@@ -1,10 +1,10 @@
 """Small tables that people edit in a spreadsheet, such as a sheet of answers."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import IO, NamedTuple
+from io import BufferedReader
+from typing import NamedTuple
 
-from leafwatch.files.reading import opened
+from leafwatch.files.reading import refuse_other_kinds
 from leafwatch.files.rows import find_column
 from leafwatch.files.table import Table
 from leafwatch.files.text import lines
@@ -18,15 +18,11 @@ class SheetRow(NamedTuple):
     cells: list[str]
 
 
-def read_sheet(path: Path, columns: Sequence[str]) -> Iterator[SheetRow]:
+def parse_sheet(file: BufferedReader, source: str, columns: Sequence[str]) -> Iterator[SheetRow]:
     """The named columns, in whatever order and letter case the sheet has them."""
-    with opened(path) as file:
-        yield from parse_sheet(file, path.name, columns)
-
-
-def parse_sheet(file: IO[bytes], source: str, columns: Sequence[str]) -> Iterator[SheetRow]:
-    """As `read_sheet`, for bytes such as an upload."""
-    remedy = f"Keep a header with the columns {', '.join(columns)}."
+    refuse_other_kinds(file.peek(8), source, '"CSV UTF-8"')
+    wanted = ", ".join(columns)
+    remedy = f"Keep a header with the columns {wanted}, or name others with --id and --label."
     table = Table(lines(file, source), source, columns[0], remedy)
     names = [find_column(table.names, column) for column in columns]
     if None in names:

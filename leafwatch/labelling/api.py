@@ -111,7 +111,7 @@ class Api:
 
     async def import_(self, request: web.Request) -> web.Response:
         options, file = _parameters(request, Import), LabelFile()
-        upload = io.BytesIO(await request.read())
+        upload: io.BufferedReader = io.BufferedReader(io.BytesIO(await request.read()))
         given = file.sheet(upload, "The sheet", options.id, options.label, options.origin)
         receipt = await self._send(given, options)
         self._labelling.release(file.blank_ids)

@@ -10,28 +10,14 @@ import msgspec
 
 from leafwatch.labelling import limits
 from leafwatch.models.hashing import fingerprint
-from leafwatch.schemas.message import ClassName, Message
-from leafwatch.schemas.queries import AUDIT, Label
+from leafwatch.schemas.message import ClassName
+from leafwatch.schemas.queries import AUDIT, UNASKED, Label, Question
 
 # A query to learn from loses half its worth in this time, as the model that asked moves on.
 HALF_LIFE_SECONDS = 3_600
 # One query in this many is an audit, while both kinds are open.
 AUDIT_TURN = 3
 _SKIPS_A_QUERY = 20
-
-
-class Question(Message, gc=False):
-    """The part of a `Query` that a labeller needs. Decoding it passes over the arrays."""
-
-    id: str
-    record: msgspec.Raw
-    prediction: ClassName
-    reason: str
-    priority: float
-    origin: str
-    time: float
-    expires: float
-    model: int
 
 
 class Entry(msgspec.Struct, gc=False):
@@ -52,6 +38,7 @@ class Stray(msgspec.Struct, gc=False):
     label: ClassName | None
     answered: float
     has_record: bool
+    has_origin: bool
 
 
 class Backlog:
@@ -79,21 +66,38 @@ class Backlog:
         entry = self.entries[question.id] = Entry(question, _rank(question))
         self._bytes += len(question.record)
         early = self._strays.pop(fingerprint(question.id), None) if self._strays else None
+        if early and early.has_origin and question.reason == AUDIT:
+            self._strays[fingerprint(UNASKED + question.id)], early = early, None
         self._settle(entry, *((early.label, early.answered) if early else (None, 0.0)))
         while len(self.entries) > limits.QUERIES or self._bytes > limits.QUERY_RECORD_BYTES:
             self._drop(next(iter(self.entries.values())))
             self.complete = False
 
-    def answer(self, id_: str, label: ClassName | None, time: float, has_record: bool) -> None:
-        if entry := self.entries.get(id_):
-            self._settle(entry, label, time)
+    def answer(self, label: Label, time: float) -> None:
+        """As for the trainer, a label with an origin came unasked."""
+        id_ = str(label.id)
+        entry = self.entries.get(id_)
+        if entry and label.origin and self.keeps_apart(entry):
+            id_ = UNASKED + id_
+        elif entry:
+            self._settle(entry, label.label, time)
             return
         key = fingerprint(id_)
         earlier = self._strays.pop(key, None)
-        self._strays[key] = Stray(label, time, has_record or bool(earlier and earlier.has_record))
+        has_record = brings_record(label) or bool(earlier and earlier.has_record)
+        self._strays[key] = Stray(label.label, time, has_record, bool(label.origin))
         if len(self._strays) > limits.QUERIES:
             self._strays.popitem(last=False)
             self.complete = False
+
+    def keeps_apart(self, entry: Entry) -> bool:
+        """Whether an unasked label for this query's record is filed beside it.
+
+        If chargebacks answered audits, more audits of fraud would be answered than others.
+        """
+        return entry.question.reason == AUDIT and (
+            entry.label is None or self.standing(UNASKED + entry.question.id) is not None
+        )
 
     def undo(self, since: float, until: float) -> None:
         for entry in self.entries.values():

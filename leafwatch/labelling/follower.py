@@ -12,12 +12,12 @@ from leafwatch.agents.kafka.clients import REQUEST_SECONDS
 from leafwatch.agents.kafka.log import Log, origin_of
 from leafwatch.agents.kafka.tail import Tail
 from leafwatch.labelling import limits
-from leafwatch.labelling.backlog import Backlog, Question, brings_record
+from leafwatch.labelling.backlog import Backlog
 from leafwatch.models.classes import is_blank
 from leafwatch.schemas.commands import Command, Undo
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.message import decode
-from leafwatch.schemas.queries import Label
+from leafwatch.schemas.queries import Label, Question
 from leafwatch.schemas.topics import topic_names
 
 logger = logging.getLogger(__name__)
@@ -101,4 +101,4 @@ class Follower:
             self.backlog.undo(value.since, min(value.until, written))
         # The trainer makes a dead letter of a blank label, so its query stays open.
         elif isinstance(value, Label) and (value.label is None or not is_blank(value.label)):
-            self.backlog.answer(str(value.id), value.label, written, brings_record(value))
+            self.backlog.answer(value, written)

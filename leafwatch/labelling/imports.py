@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import IO
+from io import BufferedReader
 
 import msgspec
 
@@ -31,7 +31,7 @@ class LabelFile:
         self.blank_ids: list[str] = []
 
     def sheet(
-        self, file: IO[bytes], source: str, id_: str, label: str, origin: str | None
+        self, file: BufferedReader, source: str, id_: str, label: str, origin: str | None
     ) -> Iterator[Given]:
         """The last three arguments name columns."""
         columns = [id_, label, origin] if origin else [id_, label]
@@ -49,7 +49,7 @@ class LabelFile:
             yield Given(
                 f"line {line}",
                 Label(id_in(id_text), name, origin=where),
-                id_text.startswith(ID_MARK),
+                id_text.startswith(ID_MARK) and not where,
             )
 
     def records(self, chunks: Iterable[Rows], outline: Outline) -> Iterator[Given]:

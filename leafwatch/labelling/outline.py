@@ -6,13 +6,12 @@ from itertools import islice
 
 import msgspec
 
-from leafwatch.labelling.backlog import Question
 from leafwatch.models.classes import Classes
 from leafwatch.models.fields import covering, without
 from leafwatch.models.model import Model
 from leafwatch.schemas import limits
 from leafwatch.schemas.message import ClassName, encode
-from leafwatch.schemas.queries import AUDIT
+from leafwatch.schemas.queries import AUDIT, Question
 from leafwatch.schemas.settings import Settings
 
 _PROPOSED_CLASSES = 20

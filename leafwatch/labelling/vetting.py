@@ -19,13 +19,11 @@ from leafwatch.models.values import tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName, class_text
-from leafwatch.schemas.queries import AUDIT, Label
+from leafwatch.schemas.queries import UNASKED, Label
 from leafwatch.schemas.topics import parse_origin, topic_names
 
 _LISTED_REFUSALS = 10
 _NAMED_CLASSES = 20
-# Starts the id of an unasked label whose record is also an audit, which stays open.
-_BESIDE_AUDIT = "unasked:"
 
 
 class Given(NamedTuple):
@@ -109,13 +107,10 @@ class Vetting:
             )
         name = None if given.label.label is None else self._class(given.label.label)
         known = self._backlog.standing(id_)
-        if isinstance(known, Entry) and self._would_bias(given, known):
-            id_, question = _BESIDE_AUDIT + id_, known.question
+        if isinstance(known, Entry):
+            label = self._for_query(known, given, name)
+            id_ = str(label.id)
             known = self._backlog.standing(id_)
-            label = Label(id_, name, self._outline.public(question.record), question.origin)
-        elif isinstance(known, Entry):
-            # The trainer forgets its oldest queries. With the record, it can still learn this.
-            label = Label(id_, name, self._outline.public(known.question.record))
         elif bytes(record) != b"null":
             label = Label(id_, name, self._readable(record), origin)
         elif known is not None:
@@ -131,12 +126,15 @@ class Vetting:
         if known is not None and known.label is not None:
             self.receipt.corrected += self._class_of(known.label) != name
 
-    def _would_bias(self, given: Given, entry: Entry) -> bool:
-        """If chargebacks answered audits, more audits of fraud would be answered than others."""
-        if given.is_reply or entry.held_until > time.time() or entry.question.reason != AUDIT:
-            return False
-        earlier = self._backlog.standing(_BESIDE_AUDIT + entry.question.id)
-        return entry.label is None or earlier is not None
+    def _for_query(self, entry: Entry, given: Given, name: ClassName | None) -> Label:
+        question = entry.question
+        # The trainer forgets its oldest queries. With the record, it can still learn this.
+        record = self._outline.public(question.record)
+        # Whoever holds a query may send its record back with the answer.
+        if given.is_reply or (entry.held_until > time.time() and not given.label.origin):
+            return Label(question.id, name, record)
+        prefix = UNASKED if self._backlog.keeps_apart(entry) else ""
+        return Label(prefix + question.id, name, record, question.origin)
 
     def _find_class(self, label: ClassName) -> ClassName | None:
         index = self._classes.find(label)

@@ -81,7 +81,16 @@ def test_a_chargeback_on_an_audit_is_learned_but_does_not_answer_it(served):
     assert all(each["record"] == RECORD for each in sent)
     held = served.take("a", 3)
     assert [each["id"] for each in held] == ["y", "x"]
+    served.call("/api/labels", {"id": "x", "label": "fraud", "origin": "records:0:0"})
+    assert served.open_queries() == 2
     served.call("/api/labels", [each | {"label": "ok"} for each in held])
+    assert served.open_queries() == 0
+
+
+def test_a_chargeback_closes_any_other_query_and_says_that_it_came_unasked(served):
+    served.ask(query("charged"), query("answered"))
+    served.call("/api/import", b"id,label\ncharged,fraud\nq~answered,ok\n")
+    assert [each["origin"] for each in served.read("labels")[-2:]] == ["records:0:0", None]
     assert served.open_queries() == 0
 
 

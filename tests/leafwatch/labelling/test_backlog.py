@@ -4,7 +4,8 @@ import msgspec
 import pytest
 
 from leafwatch.labelling import limits
-from leafwatch.labelling.backlog import HALF_LIFE_SECONDS, Backlog, Question
+from leafwatch.labelling.backlog import HALF_LIFE_SECONDS, Backlog
+from leafwatch.schemas.queries import Label, Question
 
 
 def question(id_, priority=0.5, time=0.0, reason="uncertain", expires=1e9, model=1):
@@ -59,7 +60,7 @@ def test_expired_queries_are_not_offered_but_can_still_be_answered():
 
 def test_a_label_read_before_its_query_closes_it():
     backlog = Backlog()
-    backlog.answer("q", "ok", 1, has_record=False)
+    backlog.answer(Label("q", "ok"), 1)
     backlog.ask(question("q"))
     assert not backlog.open
 
@@ -93,7 +94,7 @@ def test_whatever_happens_no_query_is_lost_or_with_two_labellers(seed):
                 asked.add(id_)
             case "answer":
                 answers[id_] = draw.choice(["ok", None, None])
-                backlog.answer(id_, answers[id_], now, has_record=False)
+                backlog.answer(Label(id_, answers[id_]), now)
                 if answers[id_]:
                     holds.pop(id_, None)
             case "skip" if holds.get(id_, [None])[0] == who:
@@ -114,3 +115,15 @@ def test_whatever_happens_no_query_is_lost_or_with_two_labellers(seed):
     unanswered = {id_ for id_ in asked if not answers.get(id_)}
     assert sorted(take(backlog, "newcomer", now=1e6)) == sorted(unanswered)
     assert backlog.named.total() == len(asked - unanswered)
+
+
+@pytest.mark.parametrize("label_first", [False, True])
+def test_a_label_with_an_origin_closes_a_query_but_never_an_audit(label_first):
+    backlog = Backlog()
+    for reason in ("audit", "uncertain"):
+        if not label_first:
+            backlog.ask(question(reason, reason=reason))
+        backlog.answer(Label(reason, "fraud", origin="records:0:1"), 1)
+        backlog.ask(question(reason, reason=reason))
+    assert backlog.open == {"audit"}
+    assert backlog.standing("unasked:audit").label == "fraud"

@@ -29,7 +29,7 @@ def rows_of(*records, ids=None):
 def imported(rows, separator=","):
     text = io.StringIO(newline="")
     csv.writer(text, delimiter=separator).writerows(rows)
-    file = io.BytesIO(text.getvalue().encode(ENCODING))
+    file = io.BufferedReader(io.BytesIO(text.getvalue().encode(ENCODING)))
     given = LabelFile().sheet(file, "sheet.csv", "id", "label", None)
     return [(each.label.id, each.label.label) for each in given]
 
