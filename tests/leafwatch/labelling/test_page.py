@@ -158,3 +158,18 @@ def test_the_page_asks_for_its_token(served, page):
         page.fill("#token", token)
         press(page, "Enter", then="guarded")
         page.close()
+
+
+def test_on_a_phone_eight_classes_are_in_view_and_the_guess_breaks_no_name(
+    served, page, monkeypatch
+):
+    names = ["Approach", "Take-off run", "Descent", "Climb", "En route", "Landing", "Parked", "ok"]
+    monkeypatch.setattr(served.labelling.outline, "classes", Classes(names))
+    monkeypatch.setattr(served.labelling, "proposed_classes", list)
+    served.ask(query("strike", prediction="Approach"))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(served.address)
+    shows(page, "strike")
+    buttons = page.locator("#classes button").all()
+    assert len({button.bounding_box()["height"] for button in buttons}) == 1
+    expect(buttons[-1]).to_be_in_viewport(ratio=0.99)
