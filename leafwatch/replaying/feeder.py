@@ -1,5 +1,6 @@
 """Sending records into a live pipeline, answering its queries, and keeping score."""
 
+import math
 import time
 from array import array
 from bisect import bisect_left
@@ -73,6 +74,8 @@ class Feeder:
         self.truth, self.said = array("i"), array("i")
         self.settled = self.queries = self.answers = 0
         self.versions: set[int] = set()
+        # Why the first of them that became a dead letter did.
+        self.first_refusal: str | None = None
         self.events: list[tuple[int, DriftEvent]] = []
         self._follow, self._delay = follow, label_delay
         self._topic = topic_names(settings)["records"]
@@ -109,8 +112,17 @@ class Feeder:
 
     def feed(self, items: Iterable[Outgoing | Message], pace: Pace) -> Iterator[None]:
         """Send everything, then wait for what is outstanding. Yields whenever it has looked."""
-        started = time.monotonic()
+        started, first_sent = time.monotonic(), math.inf
         for item in items:
+            # With no classifier, a long file should fail at its start and not at its end.
+            if (
+                self._follow
+                and not self.settled
+                and time.monotonic() > first_sent + PATIENCE_SECONDS
+            ):
+                self._look()
+                if not self.settled:
+                    return
             if isinstance(item, Message):
                 self._outbox.publish([item])
                 continue
@@ -120,6 +132,8 @@ class Feeder:
                 self._look()
                 yield
             self._send(item)
+            if self.sent == 1:
+                first_sent = time.monotonic()
             if self.sent % _BURST == 0:
                 self._look()
                 yield
@@ -165,7 +179,8 @@ class Feeder:
                     self.versions.add(each.model)
             timeout = 0
         for letter in self._tails["dead-letters"].read():
-            self._settle(letter.origin or "", DEAD)
+            if self._settle(letter.origin or "", DEAD):
+                self.first_refusal = self.first_refusal or letter.reason
         self.events += [(self.settled, event) for event in self._tails["drift"].read()]
         for query in self._tails["queries"].read():
             self._note(query)

@@ -21,7 +21,7 @@ from leafwatch.replaying.ranges import Bound, Stored, offsets_between, read_rang
 from leafwatch.schemas.drift import Verdict
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import ClassName, decode
-from leafwatch.schemas.queries import Label, Query
+from leafwatch.schemas.queries import AUDIT, UNASKED, Label, Query
 from leafwatch.schemas.topics import TOPICS, parse_origin, topic_names
 
 # Producers' clocks and the broker's may differ, and verdicts follow their records.
@@ -99,10 +99,14 @@ class Recording:
     def _retold(
         self, place: Place, value: bytes, label: Label, target: Model | None, position: int
     ) -> list[Query | Label]:
-        """With its query, an answer counts as evidence again. That takes the same features."""
+        """With its query, an answer counts as evidence again. That takes the same features.
+
+        A label under another id than the query's came unasked, and stays so.
+        """
         query = self._queries.get(place)
         if (
             query is None
+            or query.id != str(label.id)
             or target is None
             or target.features.columns != self.model.features.columns
         ):
@@ -154,6 +158,9 @@ class Recording:
         self.classes = list(indices)
         for at, record_id, label in labels:
             if place := places.get(record_id) or self._place(label.origin or record_id):
+                asked = self._queries.get(place)
+                if asked and label.origin and (asked.id, asked.reason) == (record_id, AUDIT):
+                    label.id = UNASKED + record_id
                 self._labels.setdefault(place, []).append((at, label))
 
     def _place(self, origin: str) -> Place | None:

@@ -15,7 +15,7 @@ from leafwatch.schemas.drift import Verdict
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import topic_names
-from leafwatch.terminal import facts, out, percent, verdict_lines
+from leafwatch.terminal import facts, out, percent, printable, verdict_lines
 
 Progress = Callable[[int], None]
 
@@ -33,6 +33,10 @@ def replay_rows(
     with Feeder(settings, label_delay is not None, label_delay) as feeder:
         for _ in feeder.feed(outgoing(rows, first_row, feeder.partitions), pace):
             progress(feeder.sent)
+    if not feeder.sent:
+        raise LeafwatchError(
+            f"No rows are left after the first {first_row:,}. Set a smaller --skip."
+        )
     return feeder
 
 
@@ -100,6 +104,8 @@ def show_replay(feeder: Feeder, comparison: dict[str, Any] | None) -> None:
         ),
         ("models", f"{summary['models']:,} served"),
     )
+    if feeder.first_refusal:
+        table.add_row("dead letter", printable(f"the first: {feeder.first_refusal}"))
     if comparison is not None:
         out.print(table)
         show_differences(comparison)
@@ -113,4 +119,8 @@ def require_outcomes(feeder: Feeder) -> None:
         raise LeafwatchError(
             f"{waiting:,} records got no prediction in {PATIENCE_SECONDS} s, and stay on the "
             f"topic. Is `leafwatch run --pipeline {feeder.settings.pipeline}` running?"
+        )
+    if not feeder.versions:
+        raise LeafwatchError(
+            f"Every record became a dead letter. The first: {feeder.first_refusal}"
         )

@@ -13,10 +13,13 @@ from leafwatch.agents.app import running
 from leafwatch.cli import main
 from leafwatch.replaying import feeder
 from leafwatch.replaying.ranges import Bound
+from leafwatch.replaying.sources import open_recording
 from leafwatch.schemas.errors import LeafwatchError
+from leafwatch.schemas.queries import Label
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import AGENTS
 from tests.guides import blocks
+from tests.labellers import query
 from tests.live import Live, Witness, wait_for
 from tests.pipelines import orders, write_csv
 
@@ -148,6 +151,31 @@ def test_a_replay_that_nobody_classifies_fails_and_says_why(
     Live(kafka_settings).train()
     text = f"replay {production.history} --label label --pipeline {kafka_settings.pipeline}"
     assert "leafwatch run" in production.command(text, fails=True).stderr
+    assert "leafwatch run" in production.command(f"{text} --rate 5", fails=True).stderr
+    assert len(Live(kafka_settings).raw("records")) < 2 * 500
+    assert "smaller --skip" in production.command(f"{text} --skip 500", fails=True).stderr
+
+
+def test_a_replay_of_the_wrong_file_fails_with_the_reason(production, kafka_settings, tmp_path):
+    Live(kafka_settings).train()
+    file = write_csv(tmp_path / "other.csv", [{"height": 1}] * 3, LABELS[:3])
+    with running(kafka_settings, ["classifier"]):
+        text = f"replay {file} --label label --pipeline {kafka_settings.pipeline}"
+        assert "none of the features" in production.command(text, fails=True).stderr
+
+
+def test_unasked_labels_of_an_audited_record_are_replayed_as_unasked(kafka_settings):
+    live = Live(kafka_settings)
+    model, place = live.train(), f"{live.names['records']}:0:0"
+    live.send(RECORDS[:1])
+    live.publish(query(place, reason="audit", origin=place))
+    live.publish(*(Label(id_, "fraud", origin=place) for id_ in (place, "case-1")))
+    live.publish(Label(place, "ok"))
+    with open_recording(live.settings, Bound(), Bound()) as recording:
+        _, *unasked, audit, answer = recording.play(model)
+    assert [label.id for label in unasked] == [f"unasked:{place}", "case-1"]
+    assert all(json.loads(bytes(label.record)) == RECORDS[0] for label in unasked)
+    assert (audit.reason, answer) == ("audit", Label(place, "ok"))
 
 
 def test_places_are_times_ages_or_offsets():
