@@ -1,5 +1,7 @@
 """Gathering a pipeline's state. It takes a few requests, however old or large the pipeline is."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Self
 
 import msgspec
@@ -15,9 +17,14 @@ from leafwatch.agents.model_store import ModelStore
 from leafwatch.schemas.bulletins import Bulletin, Learned, Spent
 from leafwatch.schemas.cards import Card
 from leafwatch.schemas.drift import Estimate, Incident, Verdict, Window
-from leafwatch.schemas.message import Message
+from leafwatch.schemas.errors import FormatError
+from leafwatch.schemas.message import Message, decode
+from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import SINGLE_AGENTS, topic_names
+
+# A partition may end in the markers of transactions.
+_LAST_OFFSETS = 4
 
 
 class Agent(msgspec.Struct):
@@ -25,6 +32,12 @@ class Agent(msgspec.Struct):
     copies: int | None
     # Messages past its last commit. None for a single agent that has never run.
     lag: int | None
+
+
+class LastDeadLetter(msgspec.Struct):
+    time: float
+    origin: str | None
+    reason: str
 
 
 class Status(Message):
@@ -38,6 +51,7 @@ class Status(Message):
     estimate: Estimate | None
     verdict: Verdict | None
     window: Window | None
+    dead_letter: LastDeadLetter | None
 
 
 def read_status(settings: Settings) -> Status:
@@ -49,7 +63,7 @@ class StatusReader:
     """Keeps its connections, for reading again and again from one thread."""
 
     def __init__(self, settings: Settings) -> None:
-        require_topics(settings, ("records", "models", "state"))
+        require_topics(settings, ("records", "models", "state", "dead-letters"))
         self._settings, self._admin, self._log = settings, connect(settings), Log(settings)
 
     def __enter__(self) -> Self:
@@ -72,6 +86,7 @@ class StatusReader:
                 for name, lag in lags.items()
             }
             cards = ModelStore(self._log).cards()
+            letters = sorted(self._last_dead_letters(), key=lambda letter: letter.time)
         monitor, sampler, trainer = bulletins
         incidents = [incident for each in bulletins for incident in each.incidents.values()]
         return Status(
@@ -84,7 +99,18 @@ class StatusReader:
             estimate=trainer.estimate,
             verdict=trainer.verdict,
             window=monitor.window,
+            dead_letter=letters[-1] if letters else None,
         )
+
+    def _last_dead_letters(self) -> Iterator[LastDeadLetter]:
+        topic = topic_names(self._settings)["dead-letters"]
+        for partition in self._log.partitions(topic):
+            low, high = self._log.bounds(topic, partition)
+            for message in self._log.read(topic, partition, max(low, high - _LAST_OFFSETS), high):
+                with contextlib.suppress(FormatError):
+                    letter: DeadLetter = decode(message.value() or b"", DeadLetter)
+                    time = message.timestamp()[1] / 1000
+                    yield LastDeadLetter(time, letter.origin, letter.reason)
 
     def _classifier_lag(self) -> int:
         group = ConsumerGroupTopicPartitions(f"{self._settings.pipeline}.classifier")

@@ -32,6 +32,9 @@ def screen(status: Status, now: float) -> RenderableType:
         rows += [("Budget", _budget(status.budget))]
     if answers := status.answers:
         rows += [("Labels", f"{answers.labels:,} learned, {answers.pending:,} queries unanswered")]
+    if letter := status.dead_letter:
+        source = f", from {letter.origin}" if letter.origin else ""
+        rows += [("Dead letter", f"the newest, {ago(letter.time, now)}{source}: {letter.reason}")]
     return Group(facts(*rows), "", _agents(status))
 
 

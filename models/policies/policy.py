@@ -66,7 +66,12 @@ class Policy(msgspec.Struct):
         if (predictor := parts.learner.build(classes, settings)) is None:
             return None
         rebuild, parts.rebuild = parts.rebuild, None
-        return Build(predictor, parts.baseline.tree, rebuild or "folded in", rebuild is not None)
+        return Build(
+            predictor,
+            parts.baseline.tree,
+            rebuild or "updated with new labels",
+            rebuild is not None,
+        )
 
     def renumber(self, first_tree: int) -> LeafTree:
         """Go on in another pipeline, whose monitor knows nothing of this one's open shift."""

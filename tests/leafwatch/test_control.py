@@ -19,6 +19,7 @@ from leafwatch.control.model_files import read_model, write_export
 from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.arrays import pack
 from leafwatch.schemas.errors import LeafwatchError
+from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import AGENTS
 from leafwatch.status.reading import read_status
@@ -97,6 +98,15 @@ def test_with_no_agents_status_shows_the_backlog_and_nothing_is_changed(kafka_se
     for command in (["models", "rollback", 1], ["models", "pin"], ["undo", "--since", "1h"]):
         assert "No trainer is running" in leafwatch(idle, *command, fails=True)
     assert idle.raw("commands") == []
+
+
+def test_status_gives_the_reason_for_the_newest_dead_letter(kafka_settings):
+    idle = Live(kafka_settings)
+    idle.train()
+    assert "Dead letter" not in leafwatch(idle, "status")
+    idle.publish(*(DeadLetter(f"records:0:{n}", f"reason {n}", b"secret") for n in range(9)))
+    assert "records:0:8: reason 8" in " ".join(leafwatch(idle, "status").split())
+    assert status(idle)["dead_letter"].keys() == {"time", "origin", "reason"}
 
 
 def test_status_works_on_the_embedded_broker():
