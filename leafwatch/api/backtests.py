@@ -31,7 +31,7 @@ def backtest(
     """
     rows, chosen = rows_of(records, label), load_settings(settings)
     result = run_backtest(rows, chosen, history=history, label_delay=label_delay, rate=rate)
-    return Backtest(result, frame_like(records, {}))
+    return Backtest(result, frame_like(records, {}, slice(None)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,6 +39,7 @@ class Backtest:
     """A backtest's result. Its frames are pandas ones if the records were, and else polars."""
 
     _result: Result
+    # With no columns: it only gives the kind of frame, and the index.
     _like: Frame
 
     def __repr__(self) -> str:
@@ -81,7 +82,7 @@ class Backtest:
             "queried_at": [newest for newest, _ in asked],
             "reason": [reason for _, reason in asked],
         }
-        return frame_like(self._like, columns)
+        return frame_like(self._like, columns, slice(rows.start, rows.stop))
 
     @property
     def classes(self) -> Frame:

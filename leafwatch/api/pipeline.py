@@ -41,7 +41,7 @@ class Pipeline:
         chosen = load_settings(settings)
         self._loop = Loop(read_history(rows_of(history, label), chosen), chosen, rate, 0)
         self._labeller = labeller
-        self._unasked: deque[Query] = deque()
+        self._open_queries: deque[Query] = deque()
         self._answers: list[Label] = []
         # The newest of each, with the oldest first.
         self.events: deque[DriftEvent] = deque(maxlen=_KEPT)
@@ -73,7 +73,7 @@ class Pipeline:
             "prediction": [names[index] for index in decisions],
             "confidence": confidences,
         }
-        return frame_like(records, columns)
+        return frame_like(records, columns, slice(None))
 
     def answer(
         self, record_id: str | int, label: ClassName | None, record: Mapping[str, Any] | None = None
@@ -86,18 +86,18 @@ class Pipeline:
     def _end_round(self) -> None:
         self._note(self._loop.ask())
         # If the labeller raises, its query is asked again in the next round.
-        while self._unasked:
-            query = self._unasked[0]
+        while self._open_queries:
+            query = self._open_queries[0]
             if (label := self._labeller(query, msgspec.json.decode(query.record))) is not None:
                 self.answer(query.id, label)
-            self._unasked.popleft()
+            self._open_queries.popleft()
         answers, self._answers = self._answers, []
         self._note(self._loop.learn(answers))
 
     def _note(self, outputs: Iterable[Output]) -> None:
         for output in outputs:
             if isinstance(output, Query):
-                self._unasked.append(output)
+                self._open_queries.append(output)
             elif isinstance(output, DeadLetter):
                 self.dead_letters.append(output)
             elif isinstance(output, DriftEvent):

@@ -33,6 +33,10 @@ class PublishedModel:
     def __repr__(self) -> str:
         return f"PublishedModel(version={self.version}, classes={self.classes_.tolist()})"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """So that joblib and multiprocessing can send it to their workers."""
+        return _from_bytes, (self._model.to_bytes(), self._context)
+
     def predict(self, records: Records, *, resume: bool = False) -> Array:
         """Each record's class, chosen under the pipeline's metric or costs."""
         names: Array = self.classes_[self._score(records, resume)[0]]
@@ -57,6 +61,12 @@ class PublishedModel:
         return np.concatenate(decisions), np.concatenate(probabilities)
 
 
+def _from_bytes(data: bytes, context: Context) -> PublishedModel:
+    published = PublishedModel(Model.from_bytes(data))
+    published._context = context
+    return published
+
+
 def load_model(
     file: str | PathLike[str] | None = None, *, version: int | None = None, **settings: Any
 ) -> PublishedModel:
@@ -65,6 +75,12 @@ def load_model(
     Settings such as `bootstrap` and `pipeline` are given by name, or found as commands find them.
     """
     if file is not None:
+        if version is not None or "pipeline" in settings:
+            raise LeafwatchError("A file holds one model. Pass it, or else a pipeline and version.")
+        if not Path(file).exists():
+            raise LeafwatchError(
+                f"There is no file {file}. Name an exported one, or load from Kafka with pipeline=."
+            )
         from leafwatch.control.model_files import read_model
 
         return PublishedModel(read_model(Path(file)))

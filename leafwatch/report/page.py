@@ -9,6 +9,7 @@ from leafwatch.backtesting.result import Result
 from leafwatch.report import charts
 from leafwatch.schemas.message import class_text
 from leafwatch.terminal import case_of, percent
+from leafwatch.whole_files import replacing
 
 
 def write_report(path: Path, title: str, results: list[Result]) -> None:
@@ -40,4 +41,5 @@ def write_report(path: Path, title: str, results: list[Result]) -> None:
         specs=specs,
         vega=vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;"),
     )
-    path.write_text(page, encoding="utf-8")
+    with replacing(path) as partial:
+        partial.write_text(page, encoding="utf-8")

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -6,7 +8,7 @@ import pytest
 import leafwatch
 from tests.guides import blocks
 from tests.live import Live
-from tests.pipelines import orders, write_csv
+from tests.pipelines import orders, trained, write_csv
 
 RECORDS, LABELS = orders(2_000)
 LABELLED = [record | {"label": label} for record, label in zip(RECORDS, LABELS, strict=True)]
@@ -74,3 +76,37 @@ def test_the_loop_learns_from_the_users_labeller_and_survives_its_failures():
 def test_a_misspelled_setting_is_named():
     with pytest.raises(leafwatch.LeafwatchError, match='Did you mean "budget"'):
         leafwatch.backtest(LABELLED, "label", bugdet=0.1)
+
+
+def test_results_line_up_with_the_pandas_rows_that_they_are_about():
+    frame = pd.DataFrame(LABELLED[:900], index=range(900, 0, -1))
+    joined = frame.join(leafwatch.backtest(frame, "label", history=500).predictions, rsuffix="_")
+    assert joined.label[500:].tolist() == joined.label_[500:].tolist()
+    pipeline = leafwatch.Pipeline(frame[:500], "label", lambda query, record: None)
+    batch = frame[500:].assign(said=pipeline.classify(frame[500:]).prediction)
+    assert (batch.said == batch.label).mean() > 0.9
+
+
+def test_a_model_goes_to_another_process_with_its_stream():
+    model = leafwatch.PublishedModel(trained()[1])
+    model.predict(RECORDS[:100])
+    copy = pickle.loads(pickle.dumps(model))
+    ours, theirs = (each.predict_proba(RECORDS[100:200], resume=True) for each in (model, copy))
+    np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda: leafwatch.backtest(RECORDS, pd.Series(LABELS)), "name of the class column"),
+        (lambda: leafwatch.backtest(np.zeros((9, 3)), "label"), "no field names"),
+        (lambda: leafwatch.backtest(None, "label"), "no field names"),
+        (lambda: leafwatch.PublishedModel(trained()[1]).predict(RECORDS[0]), "in a list"),
+        (lambda: leafwatch.load_model("orders"), "pipeline="),
+        (lambda: leafwatch.load_model(__file__, version=3), "holds one model"),
+        (lambda: leafwatch.backtest(LABELLED, "label").report("/no/such.html"), "Cannot write"),
+    ],
+)
+def test_mistakes_get_a_cause_and_a_remedy(call, advice):
+    with pytest.raises(leafwatch.LeafwatchError, match=advice):
+        call()
