@@ -15,6 +15,7 @@ GREEN, GREY, BLUE, RED, AMBER = "#1a7f4b", "#8b939c", "#2b6cb0", "#c0392b", "#c9
 _POINTS = 120
 _LEAST_ROWS_A_POINT = 200
 _WINDOWS = 600
+_FEW_TICKS = alt.Axis(tickCount=5)
 _SHARE = alt.Axis(format="%", tickCount=5)
 
 Spec = dict[str, Any]
@@ -116,17 +117,21 @@ def comparison_chart(results: list[Result]) -> Spec:
         for result in results
     ]
     shares = (alt.Tooltip(f"{name}:Q", format=".2%") for name in ("budget", "accuracy"))
+    vertical = alt.Y("accuracy:Q", axis=_SHARE, title=None, scale=alt.Scale(zero=False))
+    frozen = _chart([{"accuracy": accuracy(results[0].truth, results[0].frozen)}]).encode(vertical)
     lines = (
         _chart(points)
         .mark_line(point=alt.OverlayMarkDef(size=70))
         .encode(
-            alt.X("labels:Q", title="labels bought", axis=alt.Axis(tickCount=8)),
-            alt.Y("accuracy:Q", axis=_SHARE, title=None, scale=alt.Scale(zero=False)),
+            alt.X("labels:Q", title="labels bought", axis=_FEW_TICKS, scale=alt.Scale(zero=True)),
+            vertical,
             alt.Color("policy:N", title=None, sort=None, scale=alt.Scale(scheme="dark2")),
             tooltip=["policy:N", "labels:Q", *shares],
         )
     )
-    return _spec(alt.layer(lines), 240)
+    rule = frozen.mark_rule(color=GREY, strokeDash=[4, 4])
+    name = frozen.mark_text(text="frozen model", color=GREY, align="right", x="width", dy=-8)
+    return _spec(alt.layer(rule, name, lines), 240)
 
 
 def rows_a_point(result: Result) -> int:

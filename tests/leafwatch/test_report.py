@@ -26,6 +26,7 @@ def test_the_report_draws_its_charts_offline_and_keeps_text_as_text(tmp_path, pa
     page.goto(report.as_uri())
     for chart in ("comparison", "accuracy", "ps", "ls", "labels", "calibration"):
         page.wait_for_selector(f"#{chart} svg .role-mark path", state="attached")
+    assert "frozen model" in page.locator("#comparison").text_content()
     assert requests == [report.as_uri()]
     assert page.locator("#verdicts tr").count() == len(summary["verdicts"]) + 1 > 1
     assert HOSTILE in page.inner_text("#classes")
