@@ -1,6 +1,11 @@
 """The code of the docs' guides, so that tests run what readers read."""
 
+import contextlib
+import os
 import re
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
@@ -8,3 +13,25 @@ ROOT = Path(__file__).parent.parent
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_in_shell(script, folder, **settings):
+    """What `script` prints, with `settings` in the environment. Its jobs end with it."""
+    variables = {f"LEAFWATCH_{name.upper()}": str(value) for name, value in settings.items()}
+    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    shown = folder / "shown"
+    with shown.open("w") as file:
+        shell = subprocess.Popen(
+            ["bash", "-ec", script],
+            cwd=folder,
+            env=os.environ | variables,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+    try:
+        assert shell.wait() == 0, shown.read_text()
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
+    return shown.read_text()

@@ -1,10 +1,6 @@
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
-from tests.guides import blocks
+from tests.guides import blocks, run_in_shell
 from tests.pipelines import orders, write_csv
 
 
@@ -13,15 +9,7 @@ def test_the_guide_tells_that_a_worse_model_is_outdone(tmp_path):
     # The watched model draws its line at 30, and the truth is at 60: it is right on 70%.
     guessed = [each | {"guess": "fraud" if each["amount"] > 30 else "ok"} for each in records]
     write_csv(tmp_path / "orders.csv", guessed, labels)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    output = subprocess.run(
-        ["sh", "-ec", blocks("docs/watching.md", "sh")[0]],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        text=True,
-        check=True,
-    ).stdout
+    output = run_in_shell(blocks("docs/watching.md", "sh")[0], tmp_path)
     said = output.splitlines()[-1]
     low, high = map(int, re.search(r"\((\d+)% to (\d+)%\)", said).groups())
     assert low <= 70 <= high < 90, said
