@@ -10,6 +10,8 @@ from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.model_store import ModelStore
 from leafwatch.agents.shell import Process
 from leafwatch.models.model import Model
+from leafwatch.models.naming import awaiting_train, check_names
+from leafwatch.schemas.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -56,10 +58,23 @@ class ModelFollower:
                 return
             entries = self._store.catalogue().entries
             untried = [entry for entry in entries if entry.sha256 not in self._tried]
-            self._model = self._store.newest(untried, self._process.observer.refused) or self._model
+            model = self._store.newest(untried, self._process.observer.refused)
+            if model and self._model is None:
+                _check_settings(self._process.settings, model)
+            self._model = model or self._model
             self._end, self._tried = end, {entry.sha256 for entry in entries}
         except KafkaException as failure:
             if failure.args[0].code() in REMEDIES:
                 raise
             logger.debug("Cannot look for a new model: %s", failure.args[0].str())
             self._closed.wait(1)
+
+
+def _check_settings(settings: Settings, model: Model) -> None:
+    check_names(settings, model.features.fields)
+    if fields := awaiting_train(settings, model.features):
+        logger.warning(
+            "--ignore and --categories take effect at the next `leafwatch train`. Until then the "
+            "model uses %s as before.",
+            ", ".join(fields),
+        )

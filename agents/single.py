@@ -10,7 +10,7 @@ from confluent_kafka import KafkaException, Message
 from leafwatch.agents.kafka.election import Election
 from leafwatch.agents.kafka.log import origin_of
 from leafwatch.agents.shell import Process, Shell
-from leafwatch.agents.term import Output, Term
+from leafwatch.agents.term import Output, Term, unreadable
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import decode
 from leafwatch.schemas.predictions import DeadLetter
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.04
 # What the logic raises on a message that decodes but makes no sense, or on a fault of its own.
-_FAULTS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
+FAULTS = (ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
 PAUSE_SECONDS = 1
 FAULT_SECONDS = 10
 
@@ -150,7 +150,7 @@ class SingleShell(Shell[Inputs]):
         self.observer.received(self.name, received.message)
         try:
             term.outputs += self.deliver(term, received)
-        except _FAULTS as error:
+        except (*FAULTS, FormatError) as error:
             logger.exception("The %s failed on %s", self.name, received.origin)
             reason = f"the {self.name} failed on it with {type(error).__name__}"
             self._poison[received.origin] = reason
@@ -162,7 +162,9 @@ class SingleShell(Shell[Inputs]):
         started = time.perf_counter()
         try:
             term.outputs += term.logic.tick(time.time())
-        except _FAULTS:
+        except FormatError as error:
+            raise unreadable(self.name, error) from None
+        except FAULTS:
             # Ending the process would also end a classifier that shares it.
             logger.exception("The %s failed, and starts again from its last commit", self.name)
             self.set_status("recovering")

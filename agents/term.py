@@ -47,8 +47,7 @@ class Term:
             # Fence first: from then on nobody else can change what is read here.
             self._committer = Committer(self.log, agent, while_waiting)
             clients.callback(self._committer.close)
-            checkpoint, state = _load(self.log, agent, kind.State)
-            self.logic: Logic = kind(process.settings, state)
+            checkpoint, self.logic = _load(self.log, agent, kind)
             self.inbox = Inbox(self.log, kind.reads, checkpoint.offsets)
             clients.callback(self.inbox.close)
             self._clients = clients.pop_all()
@@ -86,16 +85,20 @@ class Term:
         self._observer.bulletin(self._agent, self._bulletin)
 
 
-def _load(log: Log, agent: str, state_type: type[Any]) -> tuple[Checkpoint, Any]:
-    """The last checkpoint and its state, which is None in a new pipeline."""
+def _load(log: Log, agent: str, kind: Any) -> tuple[Checkpoint, Logic]:
+    """The last checkpoint and the logic as it left it. In a new pipeline both are empty."""
     try:
         if checkpoint := read_checkpoint(log, agent):
-            return checkpoint, unpack(checkpoint.packed, state_type)
+            return checkpoint, kind(log.settings, unpack(checkpoint.packed, kind.State))
         if agent == "trainer":
             raise FormatError("there is none on the state topic")
-        return Checkpoint(b"", {}), None
+        return Checkpoint(b"", {}), kind(log.settings)
     except FormatError as error:
-        raise LeafwatchError(
-            f"The {agent} cannot read its checkpoint: {error}. Run the release that wrote it, "
-            "or start again with `leafwatch train --replace`."
-        ) from None
+        raise unreadable(agent, error) from None
+
+
+def unreadable(agent: str, error: FormatError) -> LeafwatchError:
+    return LeafwatchError(
+        f"The {agent} cannot read its checkpoint: {str(error).rstrip('.')}. Run the release that "
+        "wrote it, or start again with `leafwatch train --replace`."
+    )

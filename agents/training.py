@@ -16,7 +16,8 @@ from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
 from leafwatch.models.record_clock import RecordClock
 from leafwatch.models.sampler import Sampler
-from leafwatch.models.trainer import Trainer, TrainerState
+from leafwatch.models.trainer import Trainer
+from leafwatch.models.trainer_state import TrainerState
 from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.settings import Settings
@@ -110,7 +111,7 @@ def _clear_unreadable(log: Log) -> None:
     for agent, kind in (("monitor", Monitor), ("sampler", Sampler)):
         try:
             if checkpoint := read_checkpoint(log, agent):
-                unpack(checkpoint.packed, kind.State)
+                kind(log.settings, unpack(checkpoint.packed, kind.State))
         except FormatError:
             offsets = {names[role]: {0: log.bounds(names[role])[1]} for role in kind.reads}
             with contextlib.closing(Committer(log, agent)) as committer:

@@ -58,6 +58,11 @@ class Features(msgspec.Struct):
         return [column.name for column in self.columns]
 
     @property
+    def fields(self) -> list[str]:
+        """All that `train` met or was told of."""
+        return [*self.names, *self.ignored]
+
+    @property
     def categorical(self) -> Array:
         return np.array([column.kind == "category" for column in self.columns], dtype=bool)
 

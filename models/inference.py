@@ -1,11 +1,10 @@
 """Works out the features from a history of records."""
 
-import difflib
 import math
 import random
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -15,11 +14,11 @@ from leafwatch.models.features import Column, Features
 from leafwatch.models.fields import (
     covering,
     flatten,
-    loose,
     parents,
     parse,
     without_private_renames,
 )
+from leafwatch.models.naming import check_names, check_spelling
 from leafwatch.models.values import days, is_boolean, number, spelling, tidy
 from leafwatch.schemas import limits
 from leafwatch.schemas.errors import FormatError, LeafwatchError
@@ -46,13 +45,10 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
     """Decide how to treat each field of these JSON objects, which must not hold the class."""
     reserved = _reserved(settings)
     features = Features([], {})
-    fields = _fields(values, settings.private, reserved, features.ignored)
+    fields, skipped = _fields(values, settings.private, reserved, features.ignored)
     objects = {parent for name in fields for parent in parents(name)}
-    for setting, names in (("keep", settings.keep), ("categories", settings.categories)):
-        for name in names:
-            if not any(covering([name], field) for field in fields):
-                raise LeafwatchError(f'--{setting} names "{name}", which the history lacks.')
-    _refuse_misspelt_private(settings, features.ignored, fields)
+    check_names(settings, [*fields, *skipped])
+    check_spelling(settings, skipped)
     # Sorted, so that the order of a file's columns changes nothing.
     for name, cells in sorted(fields.items(), key=lambda field: (field[0].lower(), field[0])):
         if name in objects and not cells:
@@ -71,21 +67,6 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
             f"or name one that was set aside with --keep.{reasons}"
         )
     return features
-
-
-def _refuse_misspelt_private(
-    settings: Settings, found: Container[str], fields: Iterable[str]
-) -> None:
-    """A slip in a private field's name would publish that field."""
-    for name in settings.private:
-        for field in () if name in found else fields:
-            spellings = [loose(field), loose(field.rpartition(".")[2])]
-            is_close = difflib.get_close_matches(loose(name), spellings, cutoff=0.8)
-            if is_close and covering(settings.keep, field) is None:
-                raise LeafwatchError(
-                    f'--private names "{name}", which the history lacks. Did you mean "{field}"? '
-                    f'If that one is not private, say so with --keep "{field}".'
-                )
 
 
 def _reserved(settings: Settings) -> dict[str, str]:
@@ -107,8 +88,8 @@ def _fields(
     private: Sequence[str],
     reserved: dict[str, str],
     ignored: dict[str, str],
-) -> dict[str, dict[int, Any]]:
-    """Each field's values by row, in a sample of bounded size. Nulls are left out."""
+) -> tuple[dict[str, dict[int, Any]], list[str]]:
+    """Each field's values by row, without nulls, in a bounded sample; and the reserved fields."""
     mean_size = sum(map(len, values)) / max(1, len(values))
     count = min(len(values), _SAMPLE_ROWS, max(100, int(_SAMPLE_BYTES / max(1, mean_size))))
     fields: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -132,7 +113,7 @@ def _fields(
             cells = fields[name]
             if value is not None:
                 cells[row] = value
-    return fields
+    return fields, sorted(skipped)
 
 
 def _check_room(name: str, count: int) -> None:

@@ -3,6 +3,7 @@
 import msgspec
 
 from leafwatch.models.change.shift_watch import ShiftWatch
+from leafwatch.models.shapes import check_shapes
 from leafwatch.models.windows import LAG_PATIENCE, Merged, Windows
 from leafwatch.schemas.histograms import Histogram
 from leafwatch.schemas.message import Message
@@ -21,9 +22,12 @@ class Monitor:
     def __init__(self, settings: Settings, state: MonitorState | None = None) -> None:
         self.settings = settings
         self.state = state or MonitorState()
+        check_shapes(self.state)
 
     def handle(self, message: object, now: float) -> list[Message]:
         if isinstance(message, Histogram):
+            # Now, while it can still become a dead letter. Later it would fail every tick.
+            check_shapes(message)
             self.state.windows.add(message, now, self.settings.idle_seconds)
         return self._review(self.state.windows.close_excess())
 

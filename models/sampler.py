@@ -8,6 +8,7 @@ from leafwatch.models.hashing import fingerprint
 from leafwatch.models.picks import Pick
 from leafwatch.models.policies.spending import Spending
 from leafwatch.models.record_clock import RecordClock
+from leafwatch.models.shapes import check_shapes
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.candidates import Candidates
 from leafwatch.schemas.drift import DriftEvent
@@ -35,6 +36,7 @@ class Sampler:
     def __init__(self, settings: Settings, state: SamplerState | None = None) -> None:
         self.settings = settings
         self.state = state or SamplerState()
+        check_shapes(self.state)
         self._asked = set(self.state.asked.tolist())
 
     def handle(self, message: object, now: float) -> list[Message]:

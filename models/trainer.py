@@ -7,16 +7,19 @@ import msgspec
 import numpy as np
 
 from leafwatch.models.answer_book import Entry, as_answers
-from leafwatch.models.features import Features
 from leafwatch.models.hashing import draws
 from leafwatch.models.history import History
 from leafwatch.models.intake import Arrival, Changes, Intake
 from leafwatch.models.learner.context import Context
+from leafwatch.models.learner.costs import check_costs
 from leafwatch.models.model import Model
-from leafwatch.models.policies.policy import Policy, start_policy
+from leafwatch.models.naming import check_names
+from leafwatch.models.policies.policy import start_policy
 from leafwatch.models.record_clock import RecordClock
 from leafwatch.models.records import RecordReader
 from leafwatch.models.releases import Releases
+from leafwatch.models.shapes import check_shapes
+from leafwatch.models.trainer_state import TrainerState
 from leafwatch.models.trial import Built
 from leafwatch.schemas.candidates import Candidates
 from leafwatch.schemas.cards import Card
@@ -36,29 +39,16 @@ _UNREADABLE = "this label's record cannot be read"
 Output = Message | Model
 
 
-class TrainerState(msgspec.Struct):
-    features: Features
-    standing: Standing
-    intake: Intake
-    policy: Policy
-    releases: Releases
-    clock: RecordClock = msgspec.field(default_factory=RecordClock)
-    # Where on the clock the history ended. The policy counts positions from there.
-    epoch: int = 0
-    # How many records each partition's last uniform candidates stood for, apiece.
-    weights: dict[int, float] = {}
-    accuracy: float | None = None
-    # The id of the open incident, while builds fail.
-    failure: str | None = None
-
-
 class Trainer:
     State = TrainerState
     reads = ("queries", "candidates", "drift", "labels", "commands")
 
     def __init__(self, settings: Settings, state: TrainerState) -> None:
+        state.check()
         self.settings = state.standing.under(settings)
         self.state = state
+        check_names(settings, state.features.fields)
+        check_costs(self.settings, self.classes)
         self._reader = RecordReader(state.features, self.settings)
 
     @classmethod
@@ -96,6 +86,7 @@ class Trainer:
             case Candidates():
                 self._observe(message)
             case Query() if message.model >= state.releases.lineage:
+                check_shapes(message.seen, state.lengths())
                 seen = message.seen.moved(-state.epoch)
                 entry = Entry(message.id, seen, True, message.chance, message.expires)
                 state.intake.book.open(entry)
@@ -167,6 +158,7 @@ class Trainer:
         candidates = state.clock.advance(received)
         if candidates is None or candidates.lineage != state.releases.lineage:
             return
+        check_shapes(candidates.examples, state.lengths())
         sample = np.flatnonzero(candidates.uniform)
         if not len(sample):
             return
@@ -200,6 +192,8 @@ class Trainer:
             state.policy.retract(np.array(changes.retract, np.int64))
         if changes.learn:
             answers = as_answers(list(changes.learn.values()))
+            # The book's entries are unpacked only now.
+            check_shapes(answers.examples, state.lengths())
             # The paper's other methods are compared as they were published, with no safety net.
             if self.settings.policy == "leafwatch":
                 outputs += state.releases.weigh(answers, now)

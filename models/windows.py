@@ -138,7 +138,7 @@ class Windows(msgspec.Struct):
         trees: dict[int, dict[int, list[Tally]]] = defaultdict(lambda: defaultdict(list))
         sizes: Counter[int] = Counter()
         for histogram in histograms:
-            for tally in histogram.tallies:
+            for tally in (each for each in histogram.tallies if each.leaves.any()):
                 trees[tally.reference.tree][histogram.partition].append(tally)
                 sizes[histogram.partition] += int(tally.leaves.sum())
         finished = {n for n, p in self.partitions.items() if p.window > start and sizes[n]}

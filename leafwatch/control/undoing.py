@@ -7,7 +7,7 @@ from leafwatch.agents.kafka.cluster import require_topics
 from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.model_store import no_model
 from leafwatch.control.instructions import instruct, require_trainer, wait_until_read
-from leafwatch.models.trainer import TrainerState
+from leafwatch.models.trainer_state import TrainerState
 from leafwatch.schemas.arrays import unpack
 from leafwatch.schemas.commands import Undo
 from leafwatch.schemas.errors import LeafwatchError

@@ -17,8 +17,8 @@ class PaceSettings:
     budget: Annotated[
         float | None,
         about(
-            f"The most queries, as a share of records. With no limit set: {DEFAULT_BUDGET}, and "
-            f"{DEFAULT_LABELS_PER_DAY} a day.",
+            "The most queries, as a share of records, such as 0.05. With no limit set: "
+            f"{DEFAULT_BUDGET}, and {DEFAULT_LABELS_PER_DAY} a day.",
             ge=0,
             le=1,
         ),

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from leafwatch.agents.app import running
+from leafwatch.agents.committer import Checkpoint, Committer
 from leafwatch.agents.kafka.embedded import embedded_broker
-from leafwatch.agents.kafka.log import origin_of
+from leafwatch.agents.kafka.log import Log, origin_of
 from leafwatch.models import intake
 from leafwatch.models.sampler import Sampler
 from leafwatch.models.trainer import Trainer
+from leafwatch.schemas.arrays import pack
 from leafwatch.schemas.commands import Restore, Undo, Unpin
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
@@ -189,3 +191,31 @@ def test_training_again_is_free_before_any_answer(live):
     live.send([{"id": "unread", "label": "ok"}], "labels")
     with pytest.raises(LeafwatchError, match="--replace"):
         live.train()
+
+
+@pytest.mark.parametrize(
+    ("agent", "given"),
+    [("trainer", {"costs": {"fruad>ok": 5}}), ("classifier", {"private": ("cuntry",)})],
+)
+def test_an_agent_stops_on_a_setting_that_names_nothing(live, agent, given):
+    with (
+        pytest.raises(LeafwatchError, match=r"fruad|cuntry"),
+        running(Live(live.settings, **given).settings, [agent]) as stopped,
+    ):
+        wait_for(stopped.is_set)
+
+
+def test_a_checkpoint_whose_arrays_disagree_is_refused_until_it_is_replaced(live):
+    state = live.state("trainer", Trainer)
+    state.policy.parts.learner.memory.labels[0] = 10**6
+    with Log(live.settings) as log, contextlib.closing(Committer(log, "trainer")) as committer:
+        committer.commit([], Checkpoint(pack(state), {}))
+    with (
+        pytest.raises(
+            LeafwatchError, match=r"cannot read its checkpoint: Memory.labels.*--replace"
+        ),
+        running(live.settings, ["trainer"]) as stopped,
+    ):
+        wait_for(stopped.is_set)
+    live.train(replace=True)
+    live.state("trainer", Trainer).check()

@@ -1,7 +1,8 @@
 """Seeded damage to packed structures.
 
-Run as a module, it feeds damaged models with good checksums to the reader, and classifies with
-those that it accepts. Compiled code checks its indices only if NUMBA_BOUNDSCHECK is set.
+`python -m tests.formats.fuzzing COUNT SEED` feeds damaged models and states, with good checksums,
+to their readers, and runs those that they accept. Compiled code checks its indices only if
+NUMBA_BOUNDSCHECK is set.
 """
 
 import hashlib
@@ -9,6 +10,7 @@ import random
 import sys
 import traceback
 import warnings
+import zipfile
 from collections import Counter
 from pathlib import Path
 
@@ -16,9 +18,18 @@ import msgspec
 import numpy as np
 import zstandard
 
+from leafwatch.agents.single import FAULTS
 from leafwatch.models import model as models
-from leafwatch.schemas.errors import FormatError
-from tests.formats.specimens import RECORDS
+from leafwatch.models.monitor import Monitor
+from leafwatch.models.sampler import Sampler
+from leafwatch.models.trainer import Trainer
+from leafwatch.schemas.arrays import unpack
+from leafwatch.schemas.candidates import Candidates
+from leafwatch.schemas.errors import FormatError, LeafwatchError
+from leafwatch.schemas.message import FORMAT_VERSION, decode
+from leafwatch.schemas.queries import Label, Query
+from leafwatch.schemas.topics import TOPICS
+from tests.formats.specimens import RECORDS, SAMPLES, SETTINGS
 from tests.pipelines import batch_of, classifier_of
 
 ODD_VALUES = [-1, 0, 1, 2**31, 2**63, -1e300, float("nan"), "", None, [], {}, True]
@@ -101,6 +112,38 @@ def fuzz_model(data, count, seed=0):
     return outcomes
 
 
+def fuzz_state(kind, found, count, seed=0):
+    """Count the outcomes. A "fault" is one that an agent survives, and any other must not occur."""
+    outcomes = Counter()
+    for packed in damaged(found[f"{kind.__name__.lower()}-state"], count, seed):
+        try:
+            _exercise(kind(SETTINGS, unpack(packed, kind.State)), found)
+            outcomes["ran"] += 1
+        except LeafwatchError:
+            outcomes["refused"] += 1
+        except Exception as error:
+            # These are numba's words. numpy's name the index.
+            survived = isinstance(error, FAULTS) and str(error) != "index is out of bounds"
+            outcomes["fault" if survived else f"raised {_describe(error)}"] += 1
+    return outcomes
+
+
+def _exercise(agent, found):
+    """Give it one of each message that it reads, as if they were news."""
+    for name, data in found.items():
+        if (role := name.split(".")[0]) in agent.reads and role != "commands":
+            message = decode(data, TOPICS[role].message)
+            if isinstance(message, Candidates):
+                message.partition += 1
+            if isinstance(message, Query):
+                for number in range(3):
+                    agent.handle(msgspec.structs.replace(message, id=str(number)), 20.0)
+            agent.handle(message, 20.0)
+    for number in range(4):
+        agent.handle(Label(number, "fraud", msgspec.Raw(RECORDS[number])), 20.0)
+    agent.tick(1_000.0)
+
+
 def _describe(error):
     frames = [f for f in traceback.extract_tb(error.__traceback__) if "site-packages" not in f[0]]
     return f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
@@ -108,6 +151,10 @@ def _describe(error):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", RuntimeWarning)
-    print(
-        msgspec.json.encode(fuzz_model(Path(sys.argv[1]).read_bytes(), int(sys.argv[2]))).decode()
-    )
+    with zipfile.ZipFile(SAMPLES / f"v{FORMAT_VERSION}.zip") as archive:
+        stored = {name: archive.read(name) for name in archive.namelist()}
+    tries, first_seed = map(int, sys.argv[1:])
+    results = {"Model": fuzz_model(stored["model"], tries, first_seed)}
+    for each in (Monitor, Sampler, Trainer):
+        results[each.__name__] = fuzz_state(each, stored, tries, first_seed)
+    print(msgspec.json.encode(results).decode())

@@ -25,13 +25,14 @@ from leafwatch.schemas.topics import TOPICS, role_of
 from tests.pipelines import as_rows, batch_of, classifier_of, models_in, orders
 
 SAMPLES = Path(__file__).with_name("samples")
+SETTINGS = Settings(budget=0.2, window_seconds=1)
 RECORDS = as_rows(*orders(20, seed=9)).values
 
 
 @functools.cache
 def specimens() -> dict[str, bytes]:
     """Bytes by name. A message's name is its topic's role, a dot, and its type."""
-    settings = Settings(budget=0.2, window_seconds=1)
+    settings = SETTINGS
     trainer = Trainer.start(read_history([as_rows(*orders(150))], settings), settings)
     (model,) = models_in(trainer.tick(0.0))
     classifier = classifier_of(model, settings)

@@ -14,6 +14,7 @@ from hypothesis.extra import numpy as arrays
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
 from leafwatch.models.sampler import Sampler
+from leafwatch.models.shapes import SHAPES, parts_of
 from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.arrays import Array, pack, unpack
 from leafwatch.schemas.errors import FormatError
@@ -24,6 +25,7 @@ from leafwatch.schemas.topics import TOPICS
 from tests.formats.specimens import RECORDS, SAMPLES, specimens
 from tests.pipelines import batch_of, classifier_of
 
+AGENTS = (Monitor, Sampler, Trainer)
 seeded = settings(derandomize=True, deadline=None)
 DTYPES = st.sampled_from(["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"])
 JSON = st.recursive(
@@ -101,13 +103,21 @@ def test_a_model_with_any_byte_changed_or_cut_off_is_refused():
                 Model.from_bytes(each)
 
 
-def test_a_forged_model_is_refused_or_runs_within_its_arrays(tmp_path):
-    (tmp_path / "model").write_bytes(specimens()["model"])
+def test_a_forged_model_or_state_is_refused_or_runs_within_its_arrays(tmp_path):
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "tests.formats.fuzzing", tmp_path / "model", "600"]
+    command = [sys.executable, "-m", "tests.formats.fuzzing", "400", "0"]
     done = subprocess.run(command, env=os.environ | checked, capture_output=True, timeout=240)
     assert done.returncode == 0, done.stderr.decode()
-    assert json.loads(done.stdout).keys() == {"refused", "ran"}
+    outcomes = json.loads(done.stdout)
+    assert outcomes.pop("Model").keys() == {"refused", "ran"}
+    for counts in outcomes.values():
+        assert counts.keys() - {"fault"} == {"refused", "ran"}
+
+
+def test_every_part_whose_shapes_are_listed_is_part_of_some_state():
+    states = [unpack(specimens()[f"{k.__name__.lower()}-state"], k.State) for k in AGENTS]
+    kinds = {f"{type(part).__module__}.{type(part).__name__}" for part in parts_of(states)}
+    assert [name for name in SHAPES if not any(kind.endswith(name) for kind in kinds)] == []
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -118,6 +128,6 @@ def test_what_every_format_version_stored_still_opens(version):
         assert decode(data, kind).v == version
     outcome = classifier_of(Model.from_bytes(stored["model"])).classify(batch_of(RECORDS))
     assert outcome.decisions.tolist() == json.loads(stored["model-decisions"])
-    for kind in (Monitor, Sampler, Trainer):
+    for kind in AGENTS:
         state = unpack(stored[f"{kind.__name__.lower()}-state"], kind.State)
         kind(Settings(), state).tick(100.0)

@@ -152,3 +152,20 @@ def test_a_history_of_unreadable_records_says_why():
 def test_too_many_fields_are_refused():
     with pytest.raises(LeafwatchError, match="more than 2,000 fields"):
         infer({f"f{n}": [1] for n in range(limits.FEATURES)})
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"watch": "gues"},
+        {"watch_confidence": "gues"},
+        {"ignore": ("gues",)},
+        {"id_field": "gues"},
+        {"id_field": "Guess"},
+        {"private": ("gues",), "ignore": ("guess",)},
+    ],
+)
+def test_a_slip_in_any_fields_name_stops_training(given):
+    history = [json.dumps({"amount": n % 7, "guess": n % 2}).encode() for n in range(50)]
+    with pytest.raises(LeafwatchError, match='"guess"'):
+        infer_features(history, Settings(**given))

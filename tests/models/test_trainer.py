@@ -8,10 +8,12 @@ import pytest
 from leafwatch.models import intake, ledger
 from leafwatch.models.intake import QUERY_WAIT_SECONDS
 from leafwatch.models.learner.context import Context
-from leafwatch.models.trainer import Trainer, TrainerState
+from leafwatch.models.trainer import Trainer
+from leafwatch.models.trainer_state import TrainerState
 from leafwatch.schemas.arrays import pack, unpack
 from leafwatch.schemas.commands import Restore, Undo, Unpin
 from leafwatch.schemas.drift import Incident
+from leafwatch.schemas.errors import FormatError, LeafwatchError
 from leafwatch.schemas.message import decode, encode
 from leafwatch.schemas.predictions import DeadLetter
 from leafwatch.schemas.queries import Label, Query
@@ -183,6 +185,27 @@ def test_a_private_field_in_a_label_is_neither_stored_nor_passed_on():
     letters = only(DeadLetter, outputs + trainer.tick(1.0))
     assert [b"x-123" in letter.value for letter in letters] == [False, False]
     assert trainer.state.intake.book.labels == 1
+
+
+@pytest.mark.parametrize(
+    ("given", "error"),
+    [
+        ({"costs": {"fruad>ok": 5}}, "names no mistake"),
+        ({"private": ("cuntry",)}, 'Did you mean "country"'),
+        ({"watch": "amout"}, 'Did you mean "amount"'),
+        ({"categories": ("zip",)}, "the history lacks"),
+    ],
+)
+def test_a_misspelled_setting_that_only_run_was_given_is_refused(given, error):
+    with pytest.raises(LeafwatchError, match=error):
+        trained(Settings(**given))
+
+
+def test_a_query_of_another_width_never_reaches_the_learner(desk):
+    query = desk.query(1)
+    query.seen.rows = query.seen.rows[:, :1]
+    with pytest.raises(FormatError, match="rows"):
+        desk.send(query)
 
 
 def test_a_burst_of_wrong_labels_can_be_undone(desk):
