@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable
+from typing import Any
 
 from confluent_kafka import KafkaException
 
@@ -108,7 +109,8 @@ def _previous(log: Log, replace: bool) -> tuple[RecordClock, Offsets] | None:
 def _clear_unreadable(log: Log) -> None:
     """Start the monitor or the sampler afresh, from now on, if its checkpoint is beyond reading."""
     names = topic_names(log.settings)
-    for agent, kind in (("monitor", Monitor), ("sampler", Sampler)):
+    kinds: dict[str, Any] = {"monitor": Monitor, "sampler": Sampler}
+    for agent, kind in kinds.items():
         try:
             if checkpoint := read_checkpoint(log, agent):
                 kind(log.settings, unpack(checkpoint.packed, kind.State))

@@ -52,7 +52,7 @@ class AnswerBook(msgspec.Struct):
 
     def expire(self, now: float) -> None:
         """Stop counting overdue queries as pending. An answer that still comes is used."""
-        while self.expiring and (minute := next(iter(self.expiring))) < now // 60:
+        while self.expiring and (minute := min(self.expiring)) < now // 60:
             del self.expiring[minute]
 
     def settle(self, entry: Entry, label: int | None, now: float) -> Entry:

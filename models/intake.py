@@ -17,6 +17,14 @@ from leafwatch.schemas.queries import UNASKED, Label
 QUERY_WAIT_SECONDS = 10
 _WAITING_LABELS = 2_000
 _UNCONFIRMED_CLASSES = 200
+_UNKNOWN_ID = (
+    "no query has this label's id. To label a record that was not asked about, add its "
+    '"record", or the "origin" of its prediction'
+)
+_UNKNOWN_ORIGIN = (
+    "the records topic has no readable record at this label's origin, which may have expired. "
+    'Add the "record" itself'
+)
 
 
 @dataclass
@@ -66,10 +74,7 @@ class Intake(msgspec.Struct):
                 if entry is not None:
                     self._answer(entry, label.label, arrival, changes)
                 elif full or now - arrival.time >= QUERY_WAIT_SECONDS:
-                    raise LeafwatchError(
-                        "no query has this label's id. To label a record that was not asked "
-                        'about, add its "record", or the "origin" of its prediction'
-                    )
+                    raise LeafwatchError(_UNKNOWN_ID if label.origin is None else _UNKNOWN_ORIGIN)
                 else:
                     self.waiting.append(arrival)
             except LeafwatchError as error:
@@ -80,6 +85,9 @@ class Intake(msgspec.Struct):
         changes = Changes()
         for entry in self.book.answered_between(since, until):
             self._settle(entry, None, now, changes)
+        for record_id in list(self.unconfirmed):
+            if (held := self.book.find(record_id)) is None or since <= held.answered <= until:
+                self._withdraw(record_id)
         return changes
 
     def _entry(self, label: Label) -> Entry | None:
@@ -108,7 +116,7 @@ class Intake(msgspec.Struct):
         index = None if name is None else self.classes.find(name)
         if name is not None and index is None:
             index = self._new_class(entry, name, arrival, changes)
-        if index != entry.label or entry.serial < 0:
+        if index != entry.label or entry.serial < 0 or entry.id in self.unconfirmed:
             self._settle(entry, index, arrival.time, changes)
 
     def _new_class(

@@ -123,5 +123,7 @@ def _missing(settings: Settings, role: str) -> LeafwatchError:
         else "Check --pipeline, or create its topics and first model with: "
         f"leafwatch train FILE --label COLUMN --pipeline {settings.pipeline}"
     )
+    if role == "records" and role not in settings.topics:
+        remedy = f"If the pipeline reads a topic of yours, add --topics records=NAME. {remedy}"
     name = topic_names(settings)[role]
     return LeafwatchError(f"There is no topic {name} on {settings.bootstrap}. {remedy}")

@@ -1,11 +1,14 @@
 """`leafwatch train`"""
 
+import shlex
+
 import click
 
 from leafwatch.cli import options
 from leafwatch.cli.options import CLUSTER, FIELDS, FORMAT, LEARNING
 from leafwatch.cli.sources import Source, with_source
 from leafwatch.schemas.settings import Settings
+from leafwatch.schemas.settings.sources import catalogue
 
 
 @click.command("train")
@@ -42,7 +45,20 @@ def command(
         )
     names = topic_names(settings)
     out.print(f"\nPublished version {model.version} on {names['models']}.")
-    again = f"--bootstrap {settings.bootstrap} --pipeline {settings.pipeline}"
-    out.print(
-        f"Send records to {names['records']}, and start: leafwatch run {again}", soft_wrap=True
-    )
+    hint = f"Send records to {names['records']}, and start: {_run_command(settings)}"
+    out.print(hint, soft_wrap=True, markup=False)
+
+
+def _run_command(settings: Settings) -> str:
+    """`leafwatch run` with the options that reach this pipeline. Secrets are not repeated."""
+    given = click.get_current_context().params
+    words = ["leafwatch", "run", "--bootstrap", settings.bootstrap, "--pipeline", settings.pipeline]
+    secrets = []
+    for name in ("config", "topics", "secret_files", "kafka", *FORMAT):
+        option, value = "--" + name.replace("_", "-"), given[name]
+        if value and name != "config" and catalogue()[name].secret:
+            secrets.append(option)
+        elif value:
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [option, str(each)]
+    return shlex.join(words) + (f"\nAdd {' and '.join(secrets)} as here." if secrets else "")

@@ -15,6 +15,7 @@ from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.settings import Settings
 
 FILE = Path("leafwatch.toml")
+_PREFIX = "LEAFWATCH_"
 
 
 class Setting(NamedTuple):
@@ -42,7 +43,7 @@ class Setting(NamedTuple):
 
     @property
     def variable(self) -> str:
-        return f"LEAFWATCH_{self.name.upper()}"
+        return f"{_PREFIX}{self.name.upper()}"
 
 
 @functools.cache
@@ -64,9 +65,9 @@ def load_settings(options: Mapping[str, Any] | None = None, file: Path | None = 
         ("the options", options or {}),
     ]
     for source, given in sources:
-        for name, raw in given.items():
-            value = _checked(name.replace("-", "_"), raw, source)
-            name = name.replace("-", "_")
+        for key, raw in given.items():
+            name = key.replace("-", "_")
+            value = _checked(name, raw, source)
             values[name] = values.get(name, {}) | value if isinstance(value, dict) else value
     return Settings(**values)
 
@@ -118,6 +119,7 @@ def _dotted(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_environment() -> dict[str, Any]:
+    _refuse_misspelled_variables()
     found: dict[str, Any] = {}
     for setting in catalogue().values():
         text = os.environ.get(setting.variable)
@@ -133,3 +135,15 @@ def _from_environment() -> dict[str, Any]:
             is_list = setting.container is tuple
             found[setting.name] = [part.strip() for part in text.split(",")] if is_list else text
     return found
+
+
+def _refuse_misspelled_variables() -> None:
+    """Only near misses: other programs, such as Kubernetes, also set variables with this prefix."""
+    keyed = tuple(f"{each.variable}_" for each in catalogue().values() if each.container is dict)
+    for variable in os.environ:
+        name = variable.removeprefix(_PREFIX).lower()
+        if variable.startswith(_PREFIX) and name not in catalogue():
+            guesses = difflib.get_close_matches(name, catalogue(), 1, cutoff=0.83)
+            if guesses and not variable.startswith(keyed):
+                meant = catalogue()[guesses[0]].variable
+                raise LeafwatchError(f"There is no setting {variable}. Did you mean {meant}?")

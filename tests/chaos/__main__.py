@@ -19,7 +19,7 @@ parser.add_argument("--seed", type=int, default=0)
 parser.add_argument("--faults", type=int, default=100)
 parser.add_argument("--records", type=int, default=1_000_000, help="the least to send")
 parser.add_argument("--exactly-once", action="store_true")
-parser.add_argument("--plant", action="store_true", help="make classifiers skip records")
+parser.add_argument("--plant", action="store_true", help="plant a fault in each agent")
 options = parser.parse_args()
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)

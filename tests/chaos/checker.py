@@ -12,13 +12,16 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartiti
 
 ROLES = ("records", "predictions", "dead-letters", "histograms", "drift", "queries", "labels")
 
+# The most versions that are retained. Compaction bounds the topic only if their keys are reused.
+RETAINED = 8 + 16 + 24
+
 
 class Seen(NamedTuple):
     origin: str
     time: int
     key: bytes | None
-    # None if it is not JSON.
-    value: dict | None
+    # The bytes themselves if they are not JSON.
+    value: dict | bytes
 
 
 def read_topics(bootstrap, pipeline):
@@ -60,13 +63,18 @@ def _outcomes(topics, exactly_once):
     records = {each.origin: each for each in topics["records"]}
     predicted = Counter(each.value["id"] for each in topics["predictions"])
     dead = Counter(each.value["origin"] for each in topics["dead-letters"])
-    good = {origin for origin, record in records.items() if record.value is not None}
+    good = {origin for origin, record in records.items() if isinstance(record.value, dict)}
     return {
         "a record has no prediction": len(good - predicted.keys()),
         "a bad record has no dead letter": len(records.keys() - good - dead.keys()),
         "a prediction is of no record": len(predicted.keys() - good),
         "a good record or an answer became a dead letter": len(
             dead.keys() - (records.keys() - good)
+        ),
+        "a dead letter lacks its record's bytes": sum(
+            base64.b64decode(each.value["value"] or "") != records[each.value["origin"]].value
+            for each in topics["dead-letters"]
+            if each.value["origin"] in records
         ),
         "a prediction is not keyed like its record": sum(
             each.key != records[each.value["id"]].key
@@ -118,6 +126,10 @@ def _windows(topics):
     accounted = sum(each["records"] + each["dead_letters"] + each["late"] for each in windows)
     return {
         "a window was emitted twice": _repeats(Counter(each["start"] for each in windows)),
+        "windows are out of order": sum(a["start"] > b["start"] for a, b in pairwise(windows)),
+        "an incident opened twice": _repeats(
+            Counter(each["id"] for each in events["incident"] if each["state"] == "open")
+        ),
         "a window counts more records than it had": sum(
             each["records"] + each["dead_letters"] > held[each["start"]] for each in windows
         ),
@@ -137,8 +149,11 @@ def _windows(topics):
 
 def _spending(topics, budget):
     sent = sorted(each.time for each in topics["records"])
-    queries = topics["queries"]
+    queries, records = topics["queries"], {each.origin: each.value for each in topics["records"]}
     return {
+        "a query does not show its record": sum(
+            each.value["record"] != records.get(each.value["id"]) for each in queries
+        ),
         "a record was asked about twice": _repeats(Counter(each.value["id"] for each in queries)),
         "the budget was exceeded": sum(
             spent > budget * bisect.bisect_right(sent, query.time)
@@ -153,6 +168,10 @@ def _learning(topics):
     return {
         "an answer was lost": max(0, answers - newest[-1]["labels"]),
         "an answer was counted twice": max(0, newest[-1]["labels"] - answers),
+        "a trainer forgot answers": sum(a["labels"] > b["labels"] for a, b in pairwise(newest)),
+        "the models topic has too many keys": sum(
+            entry["slot"] > RETAINED for each in topics["models"] for entry in each.value["entries"]
+        ),
         "a version did not rise": sum(a["version"] >= b["version"] for a, b in pairwise(newest)),
     }
 
@@ -165,4 +184,4 @@ def _parse(value):
     try:
         return json.loads(value)
     except ValueError:
-        return None
+        return value

@@ -15,7 +15,7 @@ from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import SINGLE_AGENTS
 from tests.chaos.checker import read_topics
 from tests.chaos.faults import Faults
-from tests.chaos.traffic import COUNTRIES, Traffic
+from tests.chaos.traffic import Traffic, country_of
 from tests.chaos.workers import Workers
 from tests.live import LEAFWATCH, Live
 from tests.pipelines import as_rows, batch_of, classifier_of, orders
@@ -71,6 +71,7 @@ def summary(topics):
         "dead letters": len(topics["dead-letters"]),
         "windows": len(windows),
         "records reported late": sum(each["late"] for each in windows),
+        "windows without some partition": sum(bool(each["absent"]) for each in windows),
         "answers": len(topics["labels"]),
         "verdicts": drift["verdict"],
         "model versions": topics["models"][-1].value["entries"][-1]["card"]["version"],
@@ -79,8 +80,8 @@ def summary(topics):
 
 def _train(live, seed):
     history, labels = orders(3_000, seed)
-    for row, record in enumerate(history):
-        record["country"] = COUNTRIES[row % len(COUNTRIES)]
+    for record in history:
+        record["country"] = country_of(record["amount"])
     rows = as_rows(history, labels)
     history = read_history([rows], live.settings)
     model = publish_trainer(live.settings, lambda v: Trainer.start(history, live.settings, v))

@@ -52,6 +52,7 @@ PLANTED = [
     ("predictions", lambda s: [*s, s[0]._replace(key=b"")], "not keyed like its record"),
     ("dead-letters", without_one("origin"), "a bad record has no dead letter"),
     ("dead-letters", lambda s: [*s, changed(s[0], origin=None)], "an answer became a dead letter"),
+    ("dead-letters", lambda s: [*s, changed(s[0], value=None)], "lacks its record's bytes"),
     ("histograms", lambda s: without_one("window")(counted(s)), "a record is in no histogram"),
     ("histograms", lambda s: [*s, changed(counted(s)[0], block=99)], "in two histograms"),
     ("histograms", lambda s: [changed(h, dead_letters=0) for h in s], "does not match its offsets"),
@@ -62,13 +63,26 @@ PLANTED = [
     ("drift", lambda s: s + [e for e in s if e not in windows(s)], "judged a window twice"),
     (
         "drift",
-        lambda s: [*s, changed(s[0], kind="incident", cause="shift", state="open")],
+        lambda s: [*s, changed(s[0], kind="incident", id="i", cause="shift", state="open")],
         "a shift was reported",
     ),
+    ("drift", lambda s: s[::-1], "windows are out of order"),
+    (
+        "drift",
+        lambda s: s + 2 * [changed(s[0], kind="incident", id="i", cause="rollback", state="open")],
+        "an incident opened twice",
+    ),
+    ("queries", lambda s: [*s, changed(s[0], record={})], "does not show its record"),
     ("queries", lambda s: [*s, s[0]], "a record was asked about twice"),
     ("queries", lambda s: [changed(s[0], id=n) for n in range(999)], "the budget was exceeded"),
     ("labels", lambda s: [*s, changed(s[0], id="unlearned")], "an answer was lost"),
     ("labels", without_one("id"), "an answer was counted twice"),
+    ("models", lambda s: [s[-1], *s], "a trainer forgot answers"),
+    (
+        "models",
+        lambda s: [*s, changed(s[-1], entries=[s[-1].value["entries"][-1] | {"slot": 99}])],
+        "too many keys",
+    ),
     ("models", lambda s: [*s, s[-1]], "a version did not rise"),
 ]
 

@@ -11,6 +11,11 @@ COUNTRIES = ["DE", "FR", "US", "BR", "JP", "IN", "ZA", "MX", "SE", "NZ", "KE", "
 BAD_SHARE = 0.001
 
 
+def country_of(amount):
+    """Each key has its own range of amounts, so a partition that is overlooked shows as a shift."""
+    return COUNTRIES[int(amount / 100.01 * len(COUNTRIES))]
+
+
 class Traffic:
     """Sends records at a steady rate, and answers every query once.
 
@@ -41,11 +46,8 @@ class Traffic:
         self._thread.start()
 
     def record(self):
-        return {
-            "amount": round(self._random.uniform(0, 100), 2),
-            "age": round(self._random.uniform(0, 100), 2),
-            "country": self._random.choice(COUNTRIES),
-        }
+        amount, age = (round(self._random.uniform(0, 100), 2) for _ in range(2))
+        return {"amount": amount, "age": age, "country": country_of(amount)}
 
     def send(self, count, bad_share=BAD_SHARE):
         for _ in range(count):

@@ -217,6 +217,19 @@ def test_a_burst_of_wrong_labels_can_be_undone(desk):
     assert desk.accuracy(models_in(outputs)[-1]) > 0.9
 
 
+def test_a_wrong_class_that_was_undone_is_not_confirmed_by_a_later_slip(desk):
+    desk.send(desk.query(1), desk.query(2), Label("1", "fruad"), now=5)
+    desk.send(Undo(4, 6), now=7)
+    desk.send(Label("2", "fruad"), now=8)
+    assert (desk.learned(), len(desk.trainer.classes)) == ([], 2)
+
+
+def test_a_query_expires_before_an_earlier_one_that_was_given_longer(desk):
+    desk.send(msgspec.structs.replace(desk.query(1), expires=1e6), desk.query(2))
+    desk.send(now=10_000)
+    assert desk.trainer.state.intake.book.pending == 1
+
+
 def test_a_model_that_is_clearly_worse_is_rolled_back(desk):
     releases, outputs = desk.trainer.state.releases, []
     for start in range(0, 1_000, 100):

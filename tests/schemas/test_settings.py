@@ -36,3 +36,12 @@ def test_a_bad_file_is_refused_with_the_cause(file, text, advice):
     file.write_text(text + "\n")
     with pytest.raises(LeafwatchError, match=advice):
         load_settings()
+
+
+def test_a_misspelled_variable_is_refused_and_other_programs_variables_are_not(file, monkeypatch):
+    for other in ("TEST_BOOTSTRAP", "SERVICE_HOST", "PORT_9480_TCP", "CONFIG", "KAFKA_A"):
+        monkeypatch.setenv(f"LEAFWATCH_{other}", "x")
+    assert load_settings().bootstrap == "localhost:9092"
+    monkeypatch.setenv("LEAFWATCH_PRIVAT", "card")
+    with pytest.raises(LeafwatchError, match="Did you mean LEAFWATCH_PRIVATE"):
+        load_settings()
