@@ -11,6 +11,8 @@ from leafwatch.schemas.settings.pace import DEFAULT_BUDGET, DEFAULT_LABELS_PER_D
 SAVED_RECORDS = 20_000
 SAVED_PERIOD = 0.25
 _SLOTS = 100
+# A new quota may offer this share of its labels at once.
+_HEAD_START = 0.025
 
 
 class Quota(msgspec.Struct):
@@ -20,8 +22,10 @@ class Quota(msgspec.Struct):
     time: float
     # Queries by hundredth of the period.
     spent: dict[int, int] = {}
+    # What it has earned while a tighter limit held the offer down.
+    credit: float = 0.0
 
-    def earn(self, now: float, labels: float, period: int) -> float:
+    def earn(self, now: float, labels: float, period: int) -> None:
         elapsed = max(0.0, now - self.time)
         self.time += elapsed
         cap = max(1.0, labels * SAVED_PERIOD)
@@ -30,7 +34,8 @@ class Quota(msgspec.Struct):
         oldest = self._slot(period) - _SLOTS
         self.spent = {slot: count for slot, count in self.spent.items() if slot >= oldest}
         # Savings past half the cap are offered within minutes, so a new pipeline starts learning.
-        return earned + max(0.0, self.saved - cap / 2) * min(1.0, elapsed / 60)
+        surplus = max(0.0, self.saved - cap / 2)
+        self.credit = min(self.credit + surplus * elapsed / 60, surplus) + earned
 
     def available(self, labels: float) -> float:
         return min(self.saved, math.ceil(labels) - sum(self.spent.values()))
@@ -51,20 +56,33 @@ class Budget(msgspec.Struct):
     # By period, in seconds.
     quotas: dict[int, Quota] = {}
     spent: int = 0
+    # What the share has earned while a tighter limit held the offer down.
+    credit: float = 0.0
 
     def earn(self, records: int, now: float, settings: Settings) -> float:
-        """Account for new records and time. Returns the labels that the tightest limit gained."""
+        """Account for new records and time. Returns the labels that the tightest limit offers.
+
+        Records that come in bursts earn at other moments than time does, so each keeps a credit.
+        """
         share, limits = limits_of(settings)
-        earned = [float(records)]
-        if share is not None:
-            earned.append(share * records)
-            self.saved = min(max(2.0, share * SAVED_RECORDS, earned[-1]), self.saved + earned[-1])
+        if share is None:
+            self.credit = float(records)
+        else:
+            earned = share * records
+            self.credit = min(self.credit, self.saved) + earned
+            self.saved = min(max(2.0, share * SAVED_RECORDS, earned), self.saved + earned)
         self.quotas = {
-            period: self.quotas.get(period) or Quota(labels * SAVED_PERIOD, now)
+            period: self.quotas.get(period)
+            or Quota(labels * SAVED_PERIOD, now, credit=labels * _HEAD_START)
             for period, labels in limits.items()
         }
-        earned += [self.quotas[period].earn(now, limits[period], period) for period in limits]
-        return min(earned)
+        for period, quota in self.quotas.items():
+            quota.earn(now, limits[period], period)
+        accounts: list[Budget | Quota] = [self, *self.quotas.values()]
+        offered = min(account.credit for account in accounts)
+        for account in accounts:
+            account.credit -= offered
+        return offered
 
     def available(self, settings: Settings) -> int:
         share, limits = limits_of(settings)

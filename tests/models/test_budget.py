@@ -53,3 +53,13 @@ def test_the_defaults_suit_a_human_team_on_any_stream():
 def test_unspent_budget_is_saved_up_to_a_cap():
     rounds = [(1_000, 1, False)] * 500 + [(0, 1, True)]
     assert spend(Settings(budget=0.01), rounds)[-1][1] == 0.01 * SAVED_RECORDS
+
+
+def test_records_that_come_in_hourly_bursts_are_offered_what_the_hours_earned():
+    budget, offered = Budget(), 0.0
+    for hour in range(24):
+        for step in range(100):
+            earned = budget.earn(100, 3_600 * hour + step / 100, Settings())
+            budget.spend(min(int(offered % 1 + earned), budget.available(Settings())))
+            offered += earned
+    assert 900 < budget.spent <= 1_000

@@ -39,3 +39,8 @@ def test_a_topic_that_was_made_again_is_sampled_again():
     for each in first + [msgspec.structs.replace(each, time=each.time + 99) for each in first[:4]]:
         sampler.handle(each, 0.0)
     assert sampler.state.clock.position == 2_200
+
+
+def test_a_burst_into_a_new_pipeline_is_asked_about_under_the_default_budget():
+    sampler = Sampler(Settings())
+    assert len([query for each in rounds(500) for query in sampler.handle(each, 0.0)]) >= 15
