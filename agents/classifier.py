@@ -49,8 +49,6 @@ class ClassifierShell(Shell[Records]):
             self._membership = _Membership(self, model)
             # What start-up allocated stays for good, and need not be scanned for garbage again.
             gc.freeze()
-            # A batch is thousands of objects that reference counts free without a scan.
-            gc.set_threshold(10 * BATCH)
         self.set_status("active")
         self._membership.keep_up(model)
         records = self._membership.share.poll()

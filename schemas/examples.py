@@ -32,7 +32,7 @@ class Examples(msgspec.Struct):
         if not len(self.watched):
             self.watched = np.full(len(self), -1, np.int32)
             self.watched_confidence = np.full(len(self), np.nan, np.float32)
-        if any(column.shape[:1] != (len(self),) for column in msgspec.structs.astuple(self)):
+        if len({column.shape[:1] for column in msgspec.structs.astuple(self)}) > 1:
             raise ValueError("the columns of these examples differ in length")
 
     def __len__(self) -> int:
@@ -56,7 +56,10 @@ def stack_padded(arrays: Sequence[Array]) -> Array:
     shapes = {array.shape[1:] for array in arrays}
     if len(shapes) == 1:
         return np.concatenate(arrays)
-    widest = np.max(list(shapes), axis=0)
-    return np.concatenate(
-        [np.pad(a, [(0, 0), *((0, gap) for gap in widest - a.shape[1:])]) for a in arrays]
-    )
+    widest = tuple(map(max, *shapes))
+    stacked = np.zeros((sum(map(len, arrays)), *widest), np.result_type(*{a.dtype for a in arrays}))
+    start = 0
+    for array in arrays:
+        stacked[start : start + len(array), *map(slice, array.shape[1:])] = array
+        start += len(array)
+    return stacked

@@ -3,6 +3,8 @@
 Commands import what is heavy inside their functions, which keeps `--help` quick.
 """
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -43,3 +45,6 @@ def main() -> None:
     # Our matrices are small: a pool of spinning BLAS threads would only burn CPU.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Imports and batches make objects by the thousand, and none needs a scan for cycles.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.special import softmax
 
 from leafwatch.models.change.growing import Design
 from leafwatch.models.change.rules import extended
@@ -75,7 +74,8 @@ class Familiar(msgspec.Struct):
 def linear_shares(points: Array, weights: Array) -> Array:
     """Softmax regression. The last row of `weights` is the intercept."""
     scores = np.where(np.isnan(points), 0, points) @ weights[:-1] + weights[-1]
-    shares: Array = softmax(scores, axis=1)
+    odds = np.exp(scores - scores.max(1, keepdims=True))
+    shares: Array = odds / odds.sum(1, keepdims=True)
     return shares
 
 

@@ -5,11 +5,15 @@ of a Gaussian process over the recent stream, given the labels just asked for (t
 al. 2007). That favours records that are useful, typical of many others, and unlike one another.
 """
 
+import math
+import statistics
 from collections.abc import Callable
 
 import msgspec
 import numpy as np
+from scipy.linalg.lapack import sposv
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.kernel import likeness
 from leafwatch.models.learner.serving.usefulness import REASONS, REPRESENTATIVE
 from leafwatch.models.picks import Pick
@@ -30,6 +34,10 @@ VALUES, VOTES = 0.6, 0.8
 RESERVE = 6
 _ROUNDS = 200
 
+f32 = np.float32
+# [i, j]: how far the i-th pick still speaks for the j-th.
+_FADED = np.exp(-abs(np.subtract.outer(*[np.arange(ASKED + 1)] * 2)) / ASKED_AGE).astype(f32)
+
 
 class Looks(msgspec.Struct):
     """What records are compared by."""
@@ -48,6 +56,9 @@ class Looks(msgspec.Struct):
     def join(cls, parts: list["Looks"]) -> "Looks":
         columns = zip(*map(msgspec.structs.astuple, parts), strict=True)
         return cls(*(stack_padded(column) for column in columns))
+
+    def last(self, count: int) -> "Looks":
+        return Looks(self.values[-count:], self.votes[-count:], self.usefulness[-count:])
 
 
 class Chooser(msgspec.Struct):
@@ -74,12 +85,13 @@ class Chooser(msgspec.Struct):
         parts = [Looks.of(batch, chosen) for batch, chosen in finalists]
         sources = [(batch, index) for batch, chosen in finalists for index in chosen]
         everyone = Looks.join([*self.asked, *parts, *self.crowd])
-        covariance = _covariance(everyone, len(self.asked), len(sources))
-        doubts = everyone.usefulness[len(self.asked) :] + 1e-3
+        asked = sum(len(looks.votes) for looks in self.asked)
+        covariance = _covariance(everyone, asked, len(sources))
+        doubts = everyone.usefulness[asked:] + 1e-3
         own = doubts[: len(sources)] ** OWN
         # Finalists were not drawn at random, so each speaks for itself alone.
         crowd = np.where(np.arange(len(doubts)) < len(sources), 0, doubts)
-        typical = np.median(doubts[: len(sources)])
+        typical = statistics.median(doubts[: len(sources)].tolist())
         picks: list[Pick] = []
         while len(picks) < min(count, len(sources)):
             variances = covariance.diagonal().clip(0)
@@ -93,7 +105,7 @@ class Chooser(msgspec.Struct):
             batch, index = sources[best]
             reason = batch.reasons[index] if doubts[best] > typical else REPRESENTATIVE
             picks.append(Pick(batch, index, REASONS[reason], float(doubts[best]), None))
-            self.asked = [*self.asked[1 - ASKED :], Looks.of(batch, [index])]
+            self.asked = [Looks.join([*self.asked, Looks.of(batch, [index])]).last(ASKED)]
             explained = covariance[best] / (variances[best] + NOISE)
             covariance -= np.outer(covariance[:, best], explained)
             own[best] = 0
@@ -115,30 +127,55 @@ class Chooser(msgspec.Struct):
             usefulness = np.concatenate([batch.usefulness for batch in self.held])
             for place in np.argsort(-usefulness, kind="stable").tolist():
                 batch, index = places[place]
-                if count and not taken(self.held[batch].ids[index]):
+                if not taken(self.held[batch].ids[index]):
                     chosen.setdefault(batch, []).append(index)
-                    count -= 1
+                    if not (count := count - 1):
+                        break
         return [(self.held[batch], indices) for batch, indices in chosen.items()]
 
 
 def _covariance(everyone: Looks, asked: int, finalists: int) -> Array:
     """[finalists, finalists + crowd], given the labels of the first `asked` of `everyone`."""
-    values = np.nan_to_num(np.clip(everyone.values, -1e15, 1e15))
-    values -= values.mean(0)
-    values = np.clip(values / (np.abs(values).mean(0) + np.float32(1e-20)), -4, 4)
-    votes = everyone.votes.reshape(len(values), -1)
-    points = np.concatenate([_spread_out(values, VALUES), _spread_out(votes, VOTES)], axis=1)
-    near = asked + finalists
-    alike = likeness(points[:near], points)
-    ages = np.arange(asked, 0, -1)
-    among = alike[:asked, :asked] * np.exp(-np.abs(ages[:, None] - ages) / ASKED_AGE)
-    across = alike[:asked, asked:] * np.exp(-ages / ASKED_AGE)[:, None]
-    explained = np.linalg.solve(among + NOISE * np.eye(asked), across[:, :finalists]).T @ across
-    covariance: Array = alike[asked:, asked:] - explained
-    return covariance
+    points = _points(everyone.values, everyone.votes.reshape(len(everyone.votes), -1))
+    alike = likeness(points[: asked + finalists], points)
+    covariance = alike[asked:, asked:]
+    if asked:
+        among = alike[:asked, :asked] * _FADED[:asked, :asked]
+        among.flat[:: asked + 1] += NOISE
+        across = alike[:asked, asked:] * _FADED[asked, :asked, None]
+        solution, failed = sposv(among.T, across[:, :finalists], overwrite_a=True)[1:]
+        if not failed:
+            covariance = covariance - solution.T @ across
+    return covariance.astype(float)
+
+
+def _points(values: Array, votes: Array) -> Array:
+    parts = _spread_out(_standardised(values), VALUES), _spread_out(votes, VOTES)
+    return np.concatenate(parts, axis=1)
+
+
+@compiled
+def _standardised(values: Array) -> Array:
+    """Each column in its own mean deviations, with outliers pulled in."""
+    rows, width = values.shape
+    out, means, spreads = np.empty((rows, width), f32), np.zeros(width, f32), np.zeros(width, f32)
+    for i in range(rows):
+        for j in range(width):
+            value = values[i, j]
+            out[i, j] = min(max(value, f32(-1e15)), f32(1e15)) if value == value else f32(0)
+            means[j] += out[i, j] / f32(rows)
+    for i in range(rows):
+        for j in range(width):
+            spreads[j] += abs(out[i, j] - means[j]) / f32(rows)
+    for i in range(rows):
+        for j in range(width):
+            score = (out[i, j] - means[j]) / (spreads[j] + f32(1e-20))
+            out[i, j] = min(max(score, f32(-4)), f32(4))
+    return out
 
 
 def _spread_out(points: Array, apart: float) -> Array:
-    centred = points - points.mean(0)
-    result: Array = centred * (apart / np.sqrt(2 * np.vdot(centred, centred) / len(points) + 1e-6))
+    centred = points - np.full(len(points), 1 / len(points), f32) @ points
+    centred *= apart / math.sqrt(2 * np.vdot(centred, centred) / len(points) + 1e-6)
+    result: Array = centred
     return result

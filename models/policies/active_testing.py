@@ -150,7 +150,8 @@ class ActiveTesting(Method, tag="leafwatch"):
             self.shift = None
             return shift.accept(parts, now, tell=not self.change)
         if shift and shift.is_due and not self.change:
-            return [shift.verdict(parts, now, "No rebuild. Buying more labels while it lasts.")]
+            action = "No rebuild. Checking it with more labels, within the budget."
+            return [shift.verdict(parts, now, action)]
         if len(baseline.recent) >= max(GROWTH_LABELS, len(baseline.known) / 2):
             baseline.renew(now.classes, now.settings)
             if shift:

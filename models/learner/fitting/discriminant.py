@@ -1,7 +1,6 @@
 """Linear discriminant analysis: it learns a class from a few labels, however rare it was."""
 
 import numpy as np
-from scipy.linalg import solve
 
 from leafwatch.models.learner.fitting.lessons import Lessons
 from leafwatch.models.learner.fitting.networks import Layers
@@ -25,7 +24,7 @@ def fit_discriminant(inputs: Array, lessons: Lessons, importances: Array) -> Lay
     spread = (points - means[lessons.labels]) * np.sqrt(weights / weights.sum())[:, None]
     covariance = (spread.T @ spread).astype(float)
     covariance += np.eye(len(used)) * (SHRINKAGE * covariance.diagonal().mean() + 1e-3)
-    slopes = SHARPNESS * solve(covariance, means.T, assume_a="pos", check_finite=False).T
+    slopes = SHARPNESS * np.linalg.solve(covariance, means.T).T
     direct = np.zeros((lessons.classes, inputs.shape[1] + 1), np.float32)
     direct[:, used] = slopes
     offsets = PRIOR * np.log(totals + 1e-20) - 0.5 * (slopes * means).sum(1)

@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from leafwatch.models.learner.fitting.growing import grow
+from leafwatch.models.learner.fitting.growing import Shape, grow
 from leafwatch.models.learner.fitting.lessons import Lessons, inclusion, rarity
 from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.schemas.arrays import Array
@@ -33,12 +33,8 @@ class Grove(msgspec.Struct):
         """Trees like a plain random forest's: on the first `width` inputs, and of all ages."""
         weights = (lessons.trust * lessons.mass).astype(np.float32)
         chances = np.full(len(weights), STEADY_SHARE)
-        shape = {
-            "tries": min(24, round(2.5 * width**0.5)),
-            "cuts": 14,
-            "leaf": 1,
-            "nodes": int(np.clip(len(weights) * lessons.classes**0.5 / 11, 1_535, 8_191)),
-        }
+        nodes = int(np.clip(len(weights) * lessons.classes**0.5 / 11, 1_535, 8_191))
+        shape = Shape(tries=min(24, round(2.5 * width**0.5)), cuts=14, leaf=1, nodes=nodes)
         self._regrow(lessons, width, weights, chances, count, random, shape)
         del self.trees[:-STEADY_TREES]
 
@@ -46,12 +42,7 @@ class Grove(msgspec.Struct):
         """Extremely randomised trees, on all inputs and mostly on recent labels."""
         weights, width = lessons.weights(RECENT_POWER), lessons.inputs.shape[1]
         chances = inclusion(weights * rarity(lessons.labels, weights), RECENT_ROWS)
-        shape = {
-            "tries": min(16, 1 + int(0.4 * width)),
-            "cuts": 1,
-            "leaf": 1,
-            "nodes": 1_023,
-        }
+        shape = Shape(tries=min(16, 1 + int(0.4 * width)), cuts=1, leaf=1, nodes=1_023)
         self._regrow(lessons, width, weights, chances, count, random, shape)
         del self.trees[:-RECENT_TREES]
 
@@ -63,16 +54,16 @@ class Grove(msgspec.Struct):
         chances: Array,
         count: int,
         random: np.random.Generator,
-        shape: dict[str, int],
+        shape: Shape,
     ) -> None:
-        columns = np.ascontiguousarray(lessons.inputs[:, :width].T)
+        inputs = np.ascontiguousarray(lessons.inputs[:, :width])
         # However light a row is, a tree would give it a leaf, so doubtful ones are left out.
         chances = chances * np.minimum(1, 4 * lessons.trust)
         weights = np.maximum(weights / chances, 1e-6).astype(np.float32)
         for _ in range(count):
             draws = random.random(len(chances)) / chances
             members = np.flatnonzero(draws <= max(1, draws.min()))
-            tree, gains = grow(columns, lessons.labels, weights, members, random, **shape)
+            tree, gains = grow(inputs, lessons.labels, weights, members, random, shape)
             shares = (gains + 1e-9) / (gains + 1e-9).sum()
             step = 1 / min(1 + len(self.trees), RECENT_TREES)
             self.importances = shares * step + (self.importances * (1 - step) if self.trees else 0)

@@ -4,53 +4,44 @@ scikit-learn spends longer setting up a tree of this size than this takes to gro
 trainer regrows a few for every label.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from leafwatch.models.compiling import compiled
+from leafwatch.models.compiling import compiled, inlined
 from leafwatch.models.learner.serving.forest import FIRST_SHIFT, LEAF, SECOND_SHIFT, SHARE_MASK
 from leafwatch.schemas.arrays import Array
 
-f32, i32, u32 = np.float32, np.int32, np.uint32
+f32, i32, u32, u64 = np.float32, np.int32, np.uint32, np.uint64
 # Columns of the table of nodes.
 _START, _END, _CHILD, _INPUT, _FIRST, _SECOND = range(6)
 _CUT, _IMPURITY, _SHARE, _GAIN = range(4)
+_DRAWS = 4096
+
+
+class Shape(NamedTuple):
+    """A split is the best of `cuts` even cuts, at a random offset, on each of `tries` inputs."""
+
+    tries: int
+    cuts: int
+    # The fewest rows in a leaf, and the most nodes.
+    leaf: int
+    nodes: int
 
 
 def grow(
-    columns: Array,
+    inputs: Array,
     labels: Array,
     weights: Array,
     members: Array,
     random: np.random.Generator,
-    *,
-    tries: int,
-    cuts: int,
-    leaf: int,
-    nodes: int,
+    shape: Shape,
 ) -> tuple[Array, Array]:
-    """A packed tree for the `members` of `columns` [inputs, rows], and each input's importance.
-
-    A split is the best of `cuts` evenly spaced cuts, at a random offset, on each of `tries` inputs.
-    """
-    nodes = min(nodes, 2 * len(members) + 1)
+    """A packed tree for the `members` of `inputs` [rows, inputs], and each input's importance."""
+    nodes = min(shape.nodes, 2 * len(members) + 1)
     links, values = np.zeros((nodes, 6), i32), np.zeros((nodes, 4), f32)
-    classes = int(labels.max()) + 1
-    count = _grow(
-        columns,
-        labels,
-        weights,
-        members.astype(u32),
-        links,
-        values,
-        np.zeros((cuts + 3, classes), f32),
-        np.zeros(cuts + 1, i32),
-        np.zeros(classes, u32),
-        np.arange(len(columns), dtype=u32),
-        np.empty(len(members), f32),
-        random.random(4096, f32),
-        tries,
-        leaf,
-    )
+    draws = random.random(_DRAWS, f32)
+    count = _grow(inputs, labels, weights, members.astype(u32), links, values, draws, *shape[:3])
     links, values = links[:count].astype(u32), values[:count]
     split = links[:, _CHILD] > 0
     share = (values[:, _SHARE] * SHARE_MASK + 0.5).astype(u32)
@@ -58,28 +49,29 @@ def grow(
     tree = np.empty((count, 2), u32)
     tree[:, 0] = np.where(split, links[:, _CHILD], np.arange(count)) << 16 | links[:, _INPUT]
     tree[:, 1] = np.where(split, values[:, _CUT].view(u32), leaves)
-    return tree, np.bincount(links[:, _INPUT], values[:, _GAIN], len(columns))
+    return tree, np.bincount(links[:, _INPUT], values[:, _GAIN], inputs.shape[1])
 
 
 @compiled
 def _grow(
-    columns: Array,
+    inputs: Array,
     labels: Array,
     weights: Array,
     members: Array,
     links: Array,
     values: Array,
-    sums: Array,
-    counts: Array,
-    present: Array,
-    order: Array,
-    gathered: Array,
     draws: Array,
     tries: int,
+    cuts: int,
     leaf: int,
 ) -> int:
     """Split the most impure nodes first, so that a limit on nodes costs the least."""
-    cuts, totals, left = len(counts) - 1, sums[-1], sums[-2]
+    classes, width = labels.max() + 1, inputs.shape[1]
+    totals, present, left = np.zeros(classes, f32), np.zeros(classes, u32), np.zeros(classes, f32)
+    lows, highs, order = np.empty(width, f32), np.empty(width, f32), np.empty(width, u32)
+    starts, scales = np.empty(tries, f32), np.empty(tries, f32)
+    # The weight of each class, and the number of rows, in each part of each input that is tried.
+    sums, counts = np.zeros((classes, tries, cuts + 1), f32), np.zeros((tries, cuts + 1), i32)
     links[0, _END], values[0, _IMPURITY] = len(members), np.inf
     count, drawn, bar, highest = 1, 0, f32(np.inf), f32(0)
     node = -1
@@ -93,75 +85,57 @@ def _grow(
             highest = max(highest, values[node, _IMPURITY])
             continue
         start, end = u32(links[node, _START]), u32(links[node, _END])
-        kinds = 0
-        for i in range(start, end):
-            label = u32(labels[members[i]])
-            if totals[label] == 0:
-                present[kinds] = label
-                kinds += 1
-            totals[label] += weights[members[i]]
-        whole, purity, most, next_most = f32(0), f32(0), f32(0), f32(0)
-        first, second = present[0], present[0]
-        for c in range(kinds):
-            total = totals[present[c]]
-            whole += total
-            purity += total * total
-            if total > most:
-                first, second, most, next_most = present[c], first, total, most
-            elif total > next_most:
-                second, next_most = present[c], total
-        purity /= whole
-        links[node, _FIRST], links[node, _SECOND] = first, second
-        values[node, _SHARE] = next_most / (most + next_most)
-        values[node, _IMPURITY] = 0
-        best, best_input, best_cut, tried = f32(0), u32(0), f32(0), 0
+        kinds = _weigh(labels, weights, members, start, end, totals, present)
+        whole, purity = _describe(totals, present, kinds, links, values, node)
         if kinds == 1 or end - start < 2 * leaf or count + 2 > len(links):
-            tried = tries
-        elif whole - purity < bar and len(links) <= 2 * len(members):
-            values[node, _IMPURITY], tried = max(f32(0), whole - purity), tries
+            continue
+        if whole - purity < bar and len(links) <= 2 * len(members):
+            values[node, _IMPURITY] = max(f32(0), whole - purity)
             highest = max(highest, values[node, _IMPURITY])
+            continue
 
-        for j in range(len(order)):
-            if tried == tries:
-                break
-            drawn = (drawn + 2) % (len(draws) - 1)
-            other = min(len(order) - 1, j + int(draws[drawn] * (len(order) - j)))
+        varied = _find_varied(inputs, members, start, end, lows, highs, order)
+        tried = min(tries, varied)
+        for j in range(tried):
+            drawn = (drawn + 2) % (_DRAWS - 1)
+            other = min(varied - 1, j + int(draws[drawn] * (varied - j)))
             order[j], order[other] = order[other], order[j]
-            column = columns[order[j]]
-            low, high = f32(np.inf), f32(-np.inf)
-            for i in range(start, end):
-                gathered[i] = value = column[members[i]]
-                low, high = min(low, value), max(high, value)
-            if high - low < 1e-5:
-                continue
-            tried += 1
-            offset, scale = draws[drawn + 1], f32(cuts) / (high - low)
-            for part in range(cuts + 1):
-                counts[part] = 0
-                for c in range(kinds):
-                    sums[part, present[c]] = left[present[c]] = 0
-            for i in range(start, end):
-                place = u32(min(f32(cuts), (gathered[i] - low) * scale + offset))
-                sums[place, u32(labels[members[i]])] += weights[members[i]]
-                counts[place] += 1
+            scales[j] = f32(cuts) / (highs[order[j]] - lows[order[j]])
+            starts[j] = lows[order[j]] - draws[drawn + 1] / scales[j]
+        counts[:] = 0
+        for c in range(kinds):
+            sums[present[c]] = 0
+        for i in range(start, end):
+            member = members[i]
+            label, weight = u32(labels[member]), weights[member]
+            for j in range(u64(tried)):
+                part = u32(min(f32(cuts), (inputs[member, order[j]] - starts[j]) * scales[j]))
+                sums[label, j, part] += weight
+                if leaf > 1:
+                    counts[j, part] += 1
+
+        best, best_input, best_cut = f32(0), u32(0), f32(0)
+        for j in range(tried):
             on_left, weight = 0, f32(0)
+            for c in range(kinds):
+                left[present[c]] = 0
             for part in range(cuts):
-                on_left += counts[part]
+                on_left += counts[j, part]
                 pure_left, pure_right = f32(0), f32(0)
                 for c in range(kinds):
                     label = present[c]
-                    weight += sums[part, label]
-                    left[label] += sums[part, label]
+                    weight += sums[label, j, part]
+                    left[label] += sums[label, j, part]
                     pure_left += left[label] * left[label]
                     pure_right += (totals[label] - left[label]) * (totals[label] - left[label])
-                if min(on_left, end - start - on_left) >= leaf and weight < whole * f32(0.99999):
+                is_roomy = leaf == 1 or min(on_left, end - start - on_left) >= leaf
+                if is_roomy and 0 < weight < whole * f32(0.99999):
                     score = pure_left / weight + pure_right / (whole - weight)
                     # Of cuts that part the same rows, keep one at random.
-                    if score > best or (score == best and draws[(drawn + part) % 4096] < 0.4):
+                    draw = draws[(drawn + j * cuts + part) % _DRAWS]
+                    if score > best or (score == best and draw < 0.4):
                         best, best_input = score, order[j]
-                        best_cut = low + (f32(part + 1) - offset) / scale
-        for c in range(kinds):
-            totals[present[c]] = 0
+                        best_cut = starts[j] + f32(part + 1) / scales[j]
         if best == 0:
             continue
 
@@ -169,7 +143,7 @@ def _grow(
         for i in range(start, end):
             member = members[i]
             members[i], members[middle] = members[middle], member
-            middle += columns[best_input, member] <= best_cut
+            middle += inputs[member, best_input] <= best_cut
         if start < middle < end:
             links[node, _CHILD], links[node, _INPUT] = count, best_input
             values[node, _CUT], values[node, _GAIN] = best_cut, max(f32(0), best - purity)
@@ -177,3 +151,66 @@ def _grow(
             links[count + 1, _START], links[count + 1, _END] = middle, end
             values[count, _IMPURITY] = values[count + 1, _IMPURITY] = np.inf
             count += 2
+
+
+@inlined
+def _weigh(
+    labels: Array,
+    weights: Array,
+    members: Array,
+    start: u32,
+    end: u32,
+    totals: Array,
+    present: Array,
+) -> int:
+    """Sum each class's weight in a node, list the classes that it holds, and count them."""
+    totals[:], kinds = 0, 0
+    for i in range(start, end):
+        label = u32(labels[members[i]])
+        if totals[label] == 0:
+            present[kinds] = label
+            kinds += 1
+        totals[label] += weights[members[i]]
+    return kinds
+
+
+@inlined
+def _describe(
+    totals: Array, present: Array, kinds: int, links: Array, values: Array, node: int
+) -> tuple[f32, f32]:
+    """Make the node a leaf for now, and give its weight and its purity."""
+    whole, squares, most, next_most = f32(0), f32(0), f32(0), f32(0)
+    first, second = present[0], present[0]
+    for c in range(kinds):
+        total = totals[present[c]]
+        whole += total
+        squares += total * total
+        if total > most:
+            first, second, most, next_most = present[c], first, total, most
+        elif total > next_most:
+            second, next_most = present[c], total
+    links[node, _FIRST], links[node, _SECOND] = first, second
+    values[node, _SHARE], values[node, _IMPURITY] = next_most / (most + next_most), 0
+    return whole, squares / whole
+
+
+@inlined
+def _find_varied(
+    inputs: Array, members: Array, start: u32, end: u32, lows: Array, highs: Array, order: Array
+) -> int:
+    """Find every input's range in a node, list the inputs that vary there, and count them."""
+    lows[:], highs[:] = np.inf, -np.inf
+    # Four rows at a time, since each pass must wait for the stores of the one before.
+    last = end - 1
+    for i in range(start, end, 4):
+        a, b = members[i], members[min(i + 1, last)]
+        c, d = members[min(i + 2, last)], members[min(i + 3, last)]
+        for j in range(u64(len(lows))):
+            w, x, y, z = inputs[a, j], inputs[b, j], inputs[c, j], inputs[d, j]
+            lows[j] = min(min(w, x), min(y, z), lows[j])
+            highs[j] = max(max(w, x), max(y, z), highs[j])
+    varied = 0
+    for j in range(len(lows)):
+        order[varied] = j
+        varied += highs[j] - lows[j] >= 1e-5
+    return varied

@@ -2,11 +2,12 @@
 
 import msgspec
 import numpy as np
-from scipy.linalg import block_diag
 
+from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.context import widen
 from leafwatch.models.learner.fitting.lessons import Lessons, rarity
-from leafwatch.models.learner.serving.networks import Networks, softmax
+from leafwatch.models.learner.serving.exponentials import softmax
+from leafwatch.models.learner.serving.networks import Networks
 from leafwatch.schemas.arrays import Array
 
 BATCH, RATE = 48, 0.01
@@ -44,22 +45,12 @@ class Network(msgspec.Struct):
         state[:2] = random.normal(0, (width + 1) ** -0.5, state.shape[1])
         return cls(width, units, power, decay, state)
 
-    def layers(self, row: Array) -> Layers:
-        """Views of a row of the state. Classes come last, so that new ones only extend it."""
-        split = (self.width + 1) * self.units
-        by_class = row[split:].reshape(-1, self.width + 1 + self.units)
-        hidden = row[:split].reshape(self.units, self.width + 1)
-        return Layers(hidden, by_class[:, : self.width + 1], by_class[:, self.width + 1 :])
-
     def train(
         self, inputs: Array, lessons: Lessons, steps: int, random: np.random.Generator
     ) -> None:
         """Take `steps` of Adam on standardised `inputs`."""
         size = (self.width + 1) * self.units + lessons.classes * (self.width + 1 + self.units)
         self.state = widen(self.state, size)
-        weights, average, momentum, squares = self.state
-        gradient = np.empty_like(weights)
-        now, slope = self.layers(weights), self.layers(gradient)
         fading = lessons.weights(self.power)
         decay = f32(self.decay / np.minimum(fading, lessons.mass).sum())
         boosts = rarity(lessons.labels, fading)
@@ -68,26 +59,67 @@ class Network(msgspec.Struct):
         # Rare classes are drawn more often and count for less, which only steadies the gradient.
         counts = (ladder[-1] / fading.sum() / BATCH / boosts).astype(f32)
         noise = f32(NOISE) * random.standard_normal(BATCH * self.width + 512, f32)
-        x, each = np.ones((BATCH, self.width + 1), f32), np.arange(BATCH)
-        for batch, shift in zip(drawn, random.integers(512, size=steps), strict=True):
-            jitter = noise[shift : shift + BATCH * self.width].reshape(BATCH, -1)
-            np.add(inputs[batch, : self.width], jitter, out=x[:, :-1])
-            hidden = np.maximum(now.hidden @ x.T, 0)
-            errors = softmax(now.direct @ x.T + now.second @ hidden, 0)
-            errors[lessons.labels[batch], each] -= 1
-            errors *= counts[batch]
-            slope.direct[:], slope.second[:] = errors @ x, errors @ hidden.T
-            slope.hidden[:] = (now.second.T @ errors * (hidden > 0)) @ x
-            # The offset keeps unused weights from decaying into slow, denormal numbers.
-            gradient += decay * (weights - f32(1e-8))
-            self.steps += 1
-            momentum += f32(0.3) * (gradient - momentum + f32(1e-20))
-            squares += f32(max(0.01, 1 / self.steps)) * (gradient * gradient - squares + f32(1e-20))
-            weights -= f32(RATE) * momentum / (np.sqrt(squares) + f32(1e-4))
-            average += f32(AVERAGING) * (weights - average)
+        shifts = random.integers(512, size=steps)
+        batches = (inputs, lessons.labels, counts, drawn, noise, shifts)
+        _descend(self.state, self.width, self.units, decay, self.steps, batches)
+        self.steps += steps
 
     def averaged(self) -> Layers:
-        return self.layers(self.state[1])
+        """Classes come last in the state, so that new ones only extend it."""
+        row, split = self.state[1], (self.width + 1) * self.units
+        by_class = row[split:].reshape(-1, self.width + 1 + self.units)
+        hidden = row[:split].reshape(self.units, self.width + 1)
+        return Layers(hidden, by_class[:, : self.width + 1], by_class[:, self.width + 1 :])
+
+
+@compiled
+def _descend(
+    state: Array, width: int, units: int, decay: f32, taken: int, batches: tuple[Array, ...]
+) -> None:
+    inputs, labels, counts, drawn, noise, shifts = batches
+    split, span = (width + 1) * units, width + 1 + units
+    gradient = np.empty(state.shape[1], f32)
+    first, first_slope = (
+        state[0, :split].reshape(units, width + 1),
+        gradient[:split].reshape(units, width + 1),
+    )
+    last, last_slope = state[0, split:].reshape(-1, span), gradient[split:].reshape(-1, span)
+    # What the last layer sees of a batch: the inputs, a constant, and the hidden units.
+    seen = np.ones((span, BATCH), f32)
+    x, hidden = seen[: width + 1], seen[width + 1 :]
+    for step in range(len(drawn)):
+        for i in range(BATCH):
+            row, jitter = inputs[drawn[step, i]], noise[shifts[step] + i * width :]
+            for j in range(width):
+                x[j, i] = row[j] + jitter[j]
+        np.dot(first, x, hidden)
+        for unit in range(units):
+            for i in range(BATCH):
+                hidden[unit, i] = max(hidden[unit, i], f32(0))
+        errors = softmax(np.dot(last, seen), len(last))
+        for i in range(BATCH):
+            errors[labels[drawn[step, i]], i] -= 1
+            for k in range(len(errors)):
+                errors[k, i] *= counts[drawn[step, i]]
+        np.dot(errors, seen.T, last_slope)
+        blame = np.dot(last.T, errors)[width + 1 :]
+        for unit in range(units):
+            for i in range(BATCH):
+                blame[unit, i] *= f32(hidden[unit, i] > 0)
+        np.dot(blame, x.T, first_slope)
+        _adam(state, gradient, decay, f32(max(0.01, 1 / (taken + step + 1))))
+
+
+@compiled
+def _adam(state: Array, gradient: Array, decay: f32, pace: f32) -> None:
+    weights, average, momentum, squares = state[0], state[1], state[2], state[3]
+    for j in range(len(gradient)):
+        # The offsets keep unused weights from decaying into slow, denormal numbers.
+        slope = gradient[j] + decay * (weights[j] - f32(1e-8))
+        momentum[j] += f32(0.3) * (slope - momentum[j] + f32(1e-20))
+        squares[j] += pace * (slope * slope - squares[j] + f32(1e-20))
+        weights[j] -= f32(RATE) * momentum[j] / (np.sqrt(squares[j]) + f32(1e-4))
+        average[j] += f32(AVERAGING) * (weights[j] - average[j])
 
 
 def join_networks(parts: list[Layers], centres: Array, scales: Array) -> Networks:
@@ -95,5 +127,8 @@ def join_networks(parts: list[Layers], centres: Array, scales: Array) -> Network
     blocks = [part.direct for part in parts] + [part.hidden for part in parts]
     first = np.concatenate([widen(block[:, :-1], len(scales)) for block in blocks]) * scales
     biases = np.concatenate([block[:, -1] for block in blocks]) - first @ centres
-    second = block_diag(*(part.second for part in parts))
-    return Networks(first.astype(f32), biases.astype(f32)[:, None], second.astype(f32))
+    ends = np.cumsum([0, *(len(part.hidden) for part in parts)])
+    second = np.zeros((len(parts), len(parts[0].second), ends[-1]), f32)
+    for index, part in enumerate(parts):
+        second[index, :, ends[index] : ends[index + 1]] = part.second
+    return Networks(first.astype(f32), biases.astype(f32)[:, None], np.concatenate(second))

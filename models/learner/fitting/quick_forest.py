@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.models.learner.fitting.growing import grow
+from leafwatch.models.learner.fitting.growing import Shape, grow
 from leafwatch.models.learner.serving.forest import Forest
 from leafwatch.models.learner.serving.lanes import in_blocks
 from leafwatch.schemas.arrays import Array
@@ -24,12 +24,12 @@ def quick_votes(
     if not len(labels):
         return np.full((classes, len(questions)), 1 / classes, np.float32)
     used = random.permutation(len(labels))[:_ROWS]
-    columns, labels = np.ascontiguousarray(inputs[used].T), labels[used].astype(np.int32)
+    inputs, labels = np.ascontiguousarray(inputs[used], np.float32), labels[used].astype(np.int32)
     weights = (np.ones(len(used)) if weights is None else weights[used]).astype(np.float32)
-    shape = {"tries": min(24, 1 + len(columns) // 2), "cuts": 8, "leaf": leaf, "nodes": 1_023}
+    shape = Shape(tries=min(24, 1 + inputs.shape[1] // 2), cuts=8, leaf=leaf, nodes=1_023)
     size = min(_ROWS_A_TREE, 1 + int(0.8 * len(labels)))
     samples = (random.choice(len(labels), size, replace=False) for _ in range(trees))
-    grown = [grow(columns, labels, weights, rows, random, **shape)[0] for rows in samples]
+    grown = [grow(inputs, labels, weights, rows, random, shape)[0] for rows in samples]
     votes = np.zeros((classes, len(questions)), np.float32)
     Forest.of(grown).vote(in_blocks(np.ascontiguousarray(questions, np.float32)), votes)
     return votes

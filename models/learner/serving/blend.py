@@ -6,7 +6,7 @@ import numpy as np
 from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.context import Context
 from leafwatch.models.learner.serving.checks import require, require_array
-from leafwatch.models.learner.serving.networks import softmax
+from leafwatch.models.learner.serving.exponentials import softmax
 from leafwatch.schemas.arrays import Array
 
 # Class shares are followed over about 10 records, for classes that come in runs, and about 200.
@@ -53,7 +53,7 @@ class Blend(msgspec.Struct):
 
     def calibrate(self, terms: Array) -> Array:
         logits = (self.powers @ terms.reshape(len(terms), -1)).reshape(terms.shape[1:])
-        return softmax(logits + self.biases[:, None], 0)
+        return softmax(logits + self.biases[:, None], len(logits))
 
     def check(self, experts: int, classes: int) -> None:
         require_array(self.weights, np.float32, (experts,), "blend")

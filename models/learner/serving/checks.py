@@ -15,7 +15,7 @@ def require_array(array: Array, dtype: type, shape: tuple[int | None, ...], part
     """Insist on finite values of that type and shape. None stands for any length."""
     require(array.dtype == dtype and array.ndim == len(shape), part)
     require(all(want in (None, got) for want, got in zip(shape, array.shape, strict=True)), part)
-    require(np.isfinite(array).all(), part)
+    require(array.dtype.kind != "f" or np.isfinite(array).all(), part)
 
 
 def require_indices(array: Array, length: int | None, bound: int, part: str) -> None:

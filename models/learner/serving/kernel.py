@@ -5,6 +5,7 @@ import numpy as np
 
 from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.checks import require, require_array, require_indices
+from leafwatch.models.learner.serving.exponentials import laplace
 from leafwatch.schemas.arrays import Array
 
 # Rows at a time, which keeps their distances in the processor's cache.
@@ -53,27 +54,10 @@ def squared_distances(anchors: Array, points: Array) -> Array:
     return squares
 
 
-@compiled
-def _laplace(squares: Array, nearest: Array) -> None:
-    """Replace squared distances by exp(-distance), and lower `nearest` to each column's least."""
-    for anchor in range(len(squares)):
-        row = squares[anchor]
-        for i in range(len(row)):
-            # Rounding can leave a square a little below zero.
-            distance = min(np.sqrt(abs(row[i])), f32(30))
-            nearest[i] = min(nearest[i], distance)
-            # A power of two is a shift, and a cubic does the rest. Unlike exp() this vectorises.
-            power = f32(127) - f32(1.442695) * distance
-            whole = np.floor(power)
-            part = power - whole
-            cubic = f32(1) + part * (f32(0.69583) + part * (f32(0.22607) + part * f32(0.0781)))
-            row[i] = cubic * np.int32(whole * f32(2**23)).view(f32)
-
-
 def likeness(anchors: Array, points: Array) -> Array:
     """The Laplace kernel, [anchors, points]."""
     squares = squared_distances(anchors, points)
-    _laplace(squares, np.zeros(len(points), f32))
+    laplace(squares, np.zeros(len(points), f32))
     return squares
 
 
@@ -93,7 +77,7 @@ class Kernel(msgspec.Struct):
         for start in range(0, len(points), _BLOCK):
             block = slice(start, start + _BLOCK)
             alike = self.anchors @ points[block].T
-            _laplace(alike, nearest[block])
+            laplace(alike, nearest[block])
             sums[:, block] = self.weights @ alike
         sums += self.biases
         shares = np.maximum(sums, 1e-5, out=sums).reshape(votes.shape)

@@ -5,16 +5,8 @@ import numpy as np
 
 from leafwatch.models.compiling import compiled
 from leafwatch.models.learner.serving.checks import require, require_array
+from leafwatch.models.learner.serving.exponentials import softmax
 from leafwatch.schemas.arrays import Array
-
-
-def softmax(logits: Array, axis: int) -> Array:
-    """Turn `logits` into probabilities, in place."""
-    logits -= logits.max(axis, keepdims=True)
-    # Denormal results would slow down everything that follows.
-    np.exp(np.maximum(logits, -30, out=logits), out=logits)
-    logits /= logits.sum(axis, keepdims=True)
-    return logits
 
 
 @compiled
@@ -38,7 +30,7 @@ class Networks(msgspec.Struct):
         _activate(sums, self.biases, len(self.second))
         direct, hidden = sums[: len(self.second)], sums[len(self.second) :]
         direct += self.second @ hidden
-        votes[:] = softmax(direct.reshape(votes.shape), 1)
+        votes[:] = softmax(direct, votes.shape[1]).reshape(votes.shape)
 
     def check(self, width: int, outputs: int) -> None:
         require_array(self.second, np.float32, (outputs, None), "network")
