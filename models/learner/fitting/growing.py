@@ -12,7 +12,9 @@ from leafwatch.models.compiling import compiled, inlined
 from leafwatch.models.learner.serving.forest import FIRST_SHIFT, LEAF, SECOND_SHIFT, SHARE_MASK
 from leafwatch.schemas.arrays import Array
 
-f32, i32, u32, u64 = np.float32, np.int32, np.uint32, np.uint64
+f32 = np.float32
+u32 = np.uint32
+i32, u64 = np.int32, np.uint64
 # Columns of the table of nodes.
 _START, _END, _CHILD, _INPUT, _FIRST, _SECOND = range(6)
 _CUT, _IMPURITY, _SHARE, _GAIN = range(4)
@@ -109,10 +111,10 @@ def _grow(
             member = members[i]
             label, weight = u32(labels[member]), weights[member]
             for j in range(u64(tried)):
-                part = u32(min(f32(cuts), (inputs[member, order[j]] - starts[j]) * scales[j]))
-                sums[label, j, part] += weight
+                place = u32(min(f32(cuts), (inputs[member, order[j]] - starts[j]) * scales[j]))
+                sums[label, j, place] += weight
                 if leaf > 1:
-                    counts[j, part] += 1
+                    counts[j, place] += 1
 
         best, best_input, best_cut = f32(0), u32(0), f32(0)
         for j in range(tried):
@@ -201,7 +203,7 @@ def _find_varied(
     """Find every input's range in a node, list the inputs that vary there, and count them."""
     lows[:], highs[:] = np.inf, -np.inf
     # Four rows at a time, since each pass must wait for the stores of the one before.
-    last = end - 1
+    last = int(end) - 1
     for i in range(start, end, 4):
         a, b = members[i], members[min(i + 1, last)]
         c, d = members[min(i + 2, last)], members[min(i + 3, last)]

@@ -42,7 +42,7 @@ def _mark(
     columns, bits = wanted.shape[1], leanings.shape[1]
     for i in range(len(wanted)):
         for j in range(columns):
-            place = np.int64(found[i * columns + j])
+            place = int(np.int64(found[i * columns + j]))
             place = place if keys[place] == wanted[i, j] else len(keys) - 1
             inputs[i, first_slot + slots[place]] = 1
             for bit in range(bits):
