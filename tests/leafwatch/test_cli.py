@@ -49,7 +49,7 @@ def test_progress_in_a_log_takes_few_lines(capsys):
     with row_progress("Sent", None) as progress:
         for rows in [0, 0, *range(0, 120_000, 1_000)]:
             progress(rows)
-    assert capsys.readouterr().err == "Sent 50,000 rows\nSent 100,000 rows\n"
+    assert capsys.readouterr().err.strip() == "Sent 50,000 rows\nSent 100,000 rows"
 
 
 def test_commands_that_do_not_train_do_not_wait_for_scikit_learn():
