@@ -100,6 +100,10 @@ def read_range(
 def read_records(log: Log, topic: str, ranges: Offsets) -> Iterator[Stored]:
     """The range's records as JSON, without tombstones."""
     if not any(ranges.values()):
-        raise LeafwatchError(f"{topic} has no records in that range. Check --since and --until.")
+        raise no_records(topic)
     stored = read_range(log, topic, ranges, Converter(log.settings))
     return (each for each in stored if each.value is not None)
+
+
+def no_records(topic: str) -> LeafwatchError:
+    return LeafwatchError(f"{topic} has no records in that range. Check --since and --until.")

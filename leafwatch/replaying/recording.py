@@ -3,10 +3,13 @@
 Everything is read by offset, with no group and no commit, so the pipeline cannot notice.
 """
 
+import bisect
 import contextlib
 import heapq
 import math
 from collections.abc import Iterator
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -17,7 +20,15 @@ from leafwatch.agents.model_store import ModelStore
 from leafwatch.models.model import Model
 from leafwatch.models.records import RecordReader
 from leafwatch.replaying.feeder import Outgoing
-from leafwatch.replaying.ranges import Bound, Stored, offsets_between, read_range, read_records
+from leafwatch.replaying.ranges import (
+    Bound,
+    Stored,
+    no_records,
+    offsets_between,
+    read_range,
+    read_records,
+)
+from leafwatch.schemas.commands import Undo
 from leafwatch.schemas.drift import Verdict
 from leafwatch.schemas.errors import FormatError
 from leafwatch.schemas.message import ClassName, decode
@@ -27,6 +38,8 @@ from leafwatch.schemas.topics import TOPICS, parse_origin, topic_names
 # Producers' clocks and the broker's may differ, and verdicts follow their records.
 _SLACK_SECONDS = 60
 Place = tuple[int, int]
+# A label, after the time at which it arrived.
+Arrived = tuple[float, Label]
 
 
 class Recording:
@@ -38,13 +51,17 @@ class Recording:
         self.settings = self.model.standing.under(log.settings)
         self._reader = RecordReader(self.model.features, self.settings)
         firsts = {p: offsets[:1_000] for p, offsets in self.ranges.items()}
-        self._start = next(read_records(log, self.topic, firsts)).time
+        # The short ranges are quicker, and only tombstones can leave them without a record.
+        records = (read_records(log, self.topic, ranges) for ranges in (firsts, self.ranges))
+        if (first := next(chain.from_iterable(records), None)) is None:
+            raise no_records(self.topic)
+        self._start = first.time
         # What it predicted, as indices into `classes`, and when, by partition and offset.
         self.classes: list[ClassName] = []
         self._said = {p: np.full(len(at), -1, np.int32) for p, at in self.ranges.items()}
         self._said_at = {p: np.zeros(len(at)) for p, at in self.ranges.items()}
         self._queries: dict[Place, Query] = {}
-        self._labels: dict[Place, list[tuple[float, Label]]] = {}
+        self._labels: dict[Place, list[Arrived]] = {}
         self._read_answers_and_predictions()
         # What it predicted for each record played so far, and when; and the labels among them.
         self.said: list[int] = []
@@ -79,7 +96,7 @@ class Recording:
             self.said.append(int(self._said[stored.partition][index]))
             self._times.append(now)
             origin = f"{self.topic}:{stored.partition}:{stored.offset}"
-            truth = labels[-1][1].label if labels else None
+            truth = _class_of(labels) if labels else None
             yield Outgoing(value, stored.key, stored.partition, truth, stored.time, origin)
         while due:
             yield from heapq.heappop(due)[2]
@@ -162,6 +179,16 @@ class Recording:
                 if asked and label.origin and (asked.id, asked.reason) == (record_id, AUDIT):
                     label.id = UNASKED + record_id
                 self._labels.setdefault(place, []).append((at, label))
+        for at, command in self._messages("commands"):
+            if isinstance(command, Undo):
+                self._undo(command.since, min(command.until, at), at)
+
+    def _undo(self, since: float, until: float, now: float) -> None:
+        """An undo leaves the labels on their topic, so tell it as labels that take them back."""
+        for labels in self._labels.values():
+            for at, label in _standing([each for each in labels if each[0] <= now]):
+                if label.label is not None and since <= at <= until:
+                    bisect.insort(labels, (now, Label(label.id, None)), key=itemgetter(0))
 
     def _place(self, origin: str) -> Place | None:
         topic, partition, offset = parse_origin(origin) or ("", 0, 0)
@@ -176,3 +203,13 @@ class Recording:
             # The trainer has made a dead letter of what is not a message.
             with contextlib.suppress(FormatError):
                 yield stored.time, decode(stored.value or b"", TOPICS[role].message)
+
+
+def _standing(labels: list[Arrived]) -> list[Arrived]:
+    """The latest under each id, oldest first."""
+    return sorted({str(each[1].id): each for each in labels}.values(), key=itemgetter(0))
+
+
+def _class_of(labels: list[Arrived]) -> ClassName | None:
+    names = (label.label for _, label in reversed(_standing(labels)))
+    return next((name for name in names if name is not None), None)

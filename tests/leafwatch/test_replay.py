@@ -14,7 +14,9 @@ from leafwatch.cli import main
 from leafwatch.replaying import feeder
 from leafwatch.replaying.ranges import Bound
 from leafwatch.replaying.sources import open_recording
+from leafwatch.schemas.commands import Undo
 from leafwatch.schemas.errors import LeafwatchError
+from leafwatch.schemas.message import encode
 from leafwatch.schemas.queries import Label
 from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import AGENTS
@@ -176,6 +178,30 @@ def test_unasked_labels_of_an_audited_record_are_replayed_as_unasked(kafka_setti
     assert [label.id for label in unasked] == [f"unasked:{place}", "case-1"]
     assert all(json.loads(bytes(label.record)) == RECORDS[0] for label in unasked)
     assert (audit.reason, answer) == ("audit", Label(place, "ok"))
+
+
+def test_labels_that_were_undone_are_not_saved_or_trained_on(kafka_settings):
+    live = Live(kafka_settings)
+    live.train()
+    live.send(RECORDS[:3])
+    places = [f"{live.names['records']}:0:{offset}" for offset in range(3)]
+    for place in places:
+        live.publish(Label(place, "fraud"))
+    written = [message.timestamp()[1] / 1000 for message in live.raw("labels")]
+    live.send([encode(Undo(written[1], written[2]))], "commands")
+    live.publish(Label(places[2], "ok"))
+    with open_recording(live.settings, Bound(), Bound()) as recording:
+        assert [record.label for record in recording.records()] == ["fraud", None, "ok"]
+
+
+def test_tombstones_are_no_records(kafka_settings):
+    live = Live(kafka_settings)
+    live.train()
+    live.send([None] * 1_001 + RECORDS[:1])
+    with open_recording(live.settings, Bound(), Bound()) as recording:
+        assert len(list(recording.records())) == 1
+    with pytest.raises(LeafwatchError, match="no records in that range"), ExitStack() as stack:
+        stack.enter_context(open_recording(live.settings, Bound(), Bound(offset=5)))
 
 
 def test_places_are_times_ages_or_offsets():
