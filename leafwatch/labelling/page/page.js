@@ -97,6 +97,7 @@ function undo() {
     answers -= last.label !== undefined;
     steps.pop();
     await showNext();
+    if (query?.id !== last.query.id) throw new Error("That query has gone to someone else, or has expired.");
   });
 }
 

@@ -62,6 +62,17 @@ def test_two_tabs_get_different_queries_and_an_audit_has_no_guess(served, page):
         assert tab.locator(".guess, #guess b").count() == 0
 
 
+def test_undoing_a_skip_says_so_if_someone_else_has_the_query(served, page):
+    served.ask(*ranked("skipped", "following"))
+    page.goto(served.address)
+    shows(page, "skipped")
+    press(page, "s", then="following")
+    assert served.ids("colleague") == ["skipped"]
+    page.keyboard.press("u")
+    expect(page.locator("#problem")).to_contain_text("gone to someone else")
+    shows(page, "following")
+
+
 def test_an_answer_that_is_not_saved_stays_on_screen_and_says_so(served, page):
     served.ask(*ranked("kept", "next"))
     page.goto(served.address)
