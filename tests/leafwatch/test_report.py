@@ -1,9 +1,11 @@
 import json
+import shlex
 
 from click.testing import CliRunner
 
 from leafwatch.cli import main
 from tests.browser import browser, page  # noqa: F401
+from tests.guides import blocks
 from tests.pipelines import orders, write_csv
 
 HOSTILE = "</script><img src=x onerror=document.title='run'>{{7*7}}"
@@ -30,5 +32,23 @@ def test_the_report_draws_its_charts_offline_and_keeps_text_as_text(tmp_path, pa
     assert requests == [report.as_uri()]
     assert page.locator("#verdicts tr").count() == len(summary["verdicts"]) + 1 > 1
     assert HOSTILE in page.inner_text("#classes")
-    assert f"{summary['accuracy']:.1%}" in page.inner_text("dl")
+    assert f"{summary['accuracy']:.1%}" == page.inner_text("dd.good")
     assert page.locator("img").count() == 0
+
+
+def test_an_accuracy_no_better_than_the_frozen_models_is_not_shown_as_good(tmp_path):
+    file, report = write_csv(tmp_path / "orders.csv", *orders(1_200)), tmp_path / "report.html"
+    CliRunner().invoke(main, f"backtest {file} --label label --policy static --report {report}")
+    assert "<dt>Accuracy</dt><dd>" in report.read_text()
+
+
+def test_the_guide_runs_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = write_csv(tmp_path / "history.csv", *orders(1_600))
+    file.write_text(file.read_text().replace("label", "class", 1))
+    command = shlex.split(blocks("docs/backtest.md", "sh")[0].replace("\\\n", ""))[1:]
+    assert CliRunner().invoke(main, command).exit_code == 0
+    report = (tmp_path / "report.html").read_text()
+    assert "with a 2.00% budget" in report
+    assert "How many labels to buy" in report
+    assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 601
