@@ -10,7 +10,7 @@ def test_the_guide_tells_that_a_worse_model_is_outdone(tmp_path):
     guessed = [each | {"guess": "fraud" if each["amount"] > 30 else "ok"} for each in records]
     write_csv(tmp_path / "orders.csv", guessed, labels)
     output = run_in_shell(blocks("docs/watching.md", "sh")[0], tmp_path)
-    said = output.splitlines()[-1]
+    said = " ".join(output.partition("\nwatched")[2].split())
     low, high = map(int, re.search(r"\((\d+)% to (\d+)%\)", said).groups())
     assert low <= 70 <= high < 90, said
     assert "own model would do better" in said
