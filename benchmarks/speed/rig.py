@@ -4,13 +4,15 @@ import copy
 import functools
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from confluent_kafka.admin import NewTopic
@@ -29,7 +31,6 @@ from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.message import ClassName
 from leafwatch.schemas.queries import Label, Query
 from leafwatch.schemas.settings import Settings
-from leafwatch.schemas.topics import topic_names
 
 HISTORY, ROWS = 1_000, 60_000
 LEAFWATCH = (sys.executable, "-m", "leafwatch")
@@ -62,15 +63,13 @@ class Rig:
         self.streams, self.bootstrap, self.folder, self.only = streams, bootstrap, folder, only
         self.peers_python = peers
         self.admin = connect(Settings(bootstrap=bootstrap))
-        self._topics: set[str] = set()
+        self._pipelines: list[str] = []
 
     def close(self) -> None:
         """Delete the topics made so far."""
-        for deletion in (
-            self.admin.delete_topics(list(self._topics)).values() if self._topics else ()
-        ):
+        made = [t for t in self.admin.list_topics().topics if t.split(".")[0] in self._pipelines]
+        for deletion in self.admin.delete_topics(made).values() if made else ():
             deletion.result()
-        self._topics.clear()
 
     def file(self, name: str) -> Path:
         return self.streams / f"{name}.csv.gz"
@@ -80,19 +79,21 @@ class Rig:
         return Stream([v for c in chunks for v in c.values], [k for c in chunks for k in c.labels])
 
     def topic(self, config: dict[str, str] | None = None) -> str:
-        name = f"speed-{uuid.uuid4().hex[:10]}"
+        name = self.pipeline_name()
         self.admin.create_topics([NewTopic(name, 1, 1, config=config or {})])[name].result()
-        self._topics.add(name)
         return name
 
+    def pipeline_name(self) -> str:
+        """A new name, whose topics are deleted at the end."""
+        self._pipelines.append(f"speed-{uuid.uuid4().hex[:10]}")
+        return self._pipelines[-1]
+
     def pipeline(self, stream: Stream, **topics: str) -> Settings:
-        name = f"speed-{uuid.uuid4().hex[:10]}"
-        settings = Settings(bootstrap=self.bootstrap, pipeline=name, topics=topics)
+        settings = Settings(bootstrap=self.bootstrap, pipeline=self.pipeline_name(), topics=topics)
         trainer = Trainer(settings, copy.deepcopy(stream.trainer.state))
         trainer.move_to(RecordClock())
         trainer.state.releases.due = ("has been learning", True)
         publish_trainer(settings, lambda first: trainer)
-        self._topics |= set(topic_names(settings).values())
         return settings
 
     def fill(self, topic: str, values: list[bytes], count: int, rate: float | None = None) -> None:
@@ -120,6 +121,28 @@ def worker(*command: str) -> Iterator[psutil.Popen]:
         if process.poll() is None:
             process.kill()
         process.wait()
+
+
+class Timed(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: bytes
+
+
+def timed(*command: str | Path) -> Timed:
+    """Run a whole process. Its memory is sampled, since the system's peak would include ours."""
+    started, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.005)
+        if process.returncode:
+            raise SystemExit(f"This has failed: {' '.join(map(str, command))}")
+        seconds = time.monotonic() - started
+        output.seek(0)
+        return Timed(seconds, peak / 2**20, output.read())
 
 
 def run_command(settings: Settings, *words: str) -> tuple[str, ...]:

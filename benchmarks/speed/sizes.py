@@ -1,15 +1,14 @@
 """Commands and the Python API on a tiny input, a usual one, and ten times that in each way."""
 
 import time
-import uuid
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import leafwatch
-from benchmarks.speed.offline import timed
-from benchmarks.speed.rig import LEAFWATCH, Rig, print_head, print_row
+from benchmarks.speed.rig import LEAFWATCH, Rig, Timed, print_head, print_row, timed
 
 USUAL = {"rows": 30_000, "features": 20, "classes": 5, "categories": 100, "partitions": 4}
 
@@ -33,13 +32,17 @@ def generated(
 def measure(rig: Rig) -> None:
     shapes = {"tiny": USUAL | {"rows": 1_100}, "usual": USUAL}
     shapes |= {f"10× {name}": USUAL | {name: 10 * size} for name, size in USUAL.items()}
-    commands = ("backtest", "with --report", "train", "replay", "save", "status")
-    print_head("Input", *commands, "predict, µs a record", "Pipeline, µs a record")
-    for name, shape in shapes.items():
+    table: dict[str, list[str]] = defaultdict(list)
+    for shape in shapes.values():
         frame, file = generated(**shape), rig.folder / "generated.csv"
         frame.write_csv(file)
-        cells = [f"{s:.1f} s" for s, _, _ in run_commands(rig, file, shape["partitions"])]
-        print_row(name, *cells, *(f"{cost:.1f}" for cost in run_api(frame)))
+        for name, (seconds, peak, _) in run_commands(rig, file, shape["partitions"]).items():
+            table[name].append(f"{seconds:.1f} s, {peak:.0f} MB")
+        for name, cost in run_api(frame).items():
+            table[name].append(f"{cost:.1f} µs")
+    print_head("", *shapes)
+    for name, cells in table.items():
+        print_row(name, *cells)
     model = leafwatch.backtest(frame.head(2_000), "label").model
     record = frame.head(1).to_dicts()
     started = time.perf_counter()
@@ -48,25 +51,32 @@ def measure(rig: Rig) -> None:
     print(f"\npredict on one record: {time.perf_counter() - started:.2f} ms")
 
 
-def run_commands(rig: Rig, file: Path, partitions: int) -> list[tuple[float, float, bytes]]:
-    where = ("--bootstrap", rig.bootstrap, "--pipeline", f"speed-{uuid.uuid4().hex[:10]}")
-    learn = (file, "--label", "label", "--partitions", str(partitions))
-    commands = (
-        ("backtest", *learn),
-        ("backtest", *learn, "--report", rig.folder / "report.html"),
-        ("train", *learn, *where),
-        ("replay", file, *where),
-        ("save", rig.folder / "saved.jsonl", "--label", "answer", *where),
-        ("status", *where),
+def run_commands(rig: Rig, file: Path, partitions: int) -> dict[str, Timed]:
+    first, second = (
+        ("--bootstrap", rig.bootstrap, "--pipeline", rig.pipeline_name()) for _ in range(2)
     )
-    return [timed(*LEAFWATCH, *command) for command in commands]
+    learn = (file, "--label", "label", "--partitions", str(partitions))
+    saved, exported = rig.folder / "saved.jsonl", rig.folder / f"{second[-1]}.leafwatch"
+    commands = {
+        "backtest": ("backtest", *learn),
+        "backtest --report": ("backtest", *learn, "--report", rig.folder / "report.html"),
+        "train": ("train", *learn, *first),
+        "replay": ("replay", file, *first),
+        "save": ("save", saved, "--label", "answer", *first),
+        "status": ("status", *first),
+        "models list": ("models", "list", *first),
+        "models export": ("models", "export", exported, *first),
+        "models import": ("models", "import", exported, *second),
+        "undo --dry-run": ("undo", "--since", "1h", "--dry-run", *first),
+    }
+    return {name: timed(*LEAFWATCH, *command) for name, command in commands.items()}
 
 
-def run_api(frame: pl.DataFrame) -> list[float]:
+def run_api(frame: pl.DataFrame) -> dict[str, float]:
     pipeline = leafwatch.Pipeline(frame.head(1_000), "label", lambda query, record: record["label"])
-    costs = []
-    for work in (pipeline.model.predict, pipeline.classify):
+    costs = {}
+    for name, work in ("predict", pipeline.model.predict), ("Pipeline.classify", pipeline.classify):
         started = time.perf_counter()
         work(frame)
-        costs.append((time.perf_counter() - started) / len(frame) * 1e6)
+        costs[name] = (time.perf_counter() - started) / len(frame) * 1e6
     return costs

@@ -1,5 +1,6 @@
 """Records per CPU-second of each contestant's whole process, once it is under way."""
 
+import statistics
 import time
 
 import msgspec
@@ -24,25 +25,31 @@ RECORDS = {
     "covertype": 1_000_000,
     "gas_sensor": 500_000,
 }
-PEERS = ("bare", "quix", "loop+sklearn", "quix+river", "faust+sklearn")
+OURS = {"leafwatch classifier": ["classifier"], "leafwatch, all four": []}
+# How often each contestant runs. They take turns, and the median counts.
+RUNS = dict.fromkeys([*OURS, "bare", "quix", "loop+sklearn"], 3)
+RUNS |= {"quix+river": 1, "faust+sklearn": 1}
 # A slow contestant is stopped after this long.
 SECONDS = 8
 
 
 def measure(rig: Rig) -> None:
-    print_head("Stream", "Contestant", "Records per CPU-second", "leafwatch's ratio to it")
+    print_head("Stream", "Contestant", "Records per CPU-second", "Range", "The classifier's ratio")
+    peers = [name for name in RUNS if name in rig.only]
     for name in [name for name in RECORDS if name in rig.only] or RECORDS:
         stream, source, count = rig.stream(name), rig.topic(), RECORDS[name]
         rig.fill(source, stream.values, count)
-        ours = leafwatch(rig, stream, source, count, "classifier")
-        print_row(name, "leafwatch classifier", f"{ours:,.0f}", "")
-        contestants = ("four", *PEERS)
-        for contestant in [each for each in contestants if each in rig.only] or contestants:
-            if contestant == "four":
-                contestant, theirs = "leafwatch, all four", leafwatch(rig, stream, source, count)
-            else:
-                theirs = peer(rig, stream, source, count, contestant)
-            print_row(name, contestant, f"{theirs:,.0f}", f"{ours / theirs:.2f}")
+        rates: dict[str, list[float]] = {each: [] for each in ([*OURS, *peers] if peers else RUNS)}
+        for turn in range(max(RUNS.values())):
+            for each in (each for each in rates if turn < RUNS[each]):
+                if each in OURS:
+                    rates[each].append(leafwatch(rig, stream, source, count, *OURS[each]))
+                else:
+                    rates[each].append(peer(rig, stream, source, count, each))
+        ours = statistics.median(rates["leafwatch classifier"])
+        for each, runs in rates.items():
+            median, spread = statistics.median(runs), f"{min(runs):,.0f} to {max(runs):,.0f}"
+            print_row(name, each, f"{median:,.0f}", spread, f"{ours / median:.2f}")
         rig.close()
 
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from leafwatch.files.rows import CHUNK_ROWS, Rows, from_records
+from leafwatch.files.rows import CHUNK_ROWS, Rows, chunked, from_records
 from leafwatch.models.fields import Record, parse
 from leafwatch.schemas.errors import FormatError, LeafwatchError
 
@@ -19,10 +19,15 @@ _PART_BYTES = 10_000_000
 def frame_rows(frame: Any, label: str | None) -> Iterator[Rows]:
     """A frame's rows in chunks, with the `label` column held apart. A pandas index is left out."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return from_records(polars_records(frame.lazy(), _SOURCE), _SOURCE, label)
-    if hasattr(frame, "iloc") and hasattr(frame, "columns"):
-        return from_records(_parsed(_pandas_values(frame), _SOURCE), _SOURCE, label)
-    raise LeafwatchError(f"A {type(frame).__name__} is not a frame. Pass a pandas or polars one.")
+        values = _polars_values(frame.lazy())
+    elif hasattr(frame, "iloc") and hasattr(frame, "columns"):
+        values = _pandas_values(frame)
+    else:
+        kind = type(frame).__name__
+        raise LeafwatchError(f"A {kind} is not a frame. Pass a pandas or polars one.")
+    if label is None:
+        return (Rows(chunk, [None] * len(chunk)) for chunk in chunked(values, len))
+    return from_records(_parsed(values, _SOURCE), _SOURCE, label)
 
 
 def polars_records(frame: pl.LazyFrame, source: str) -> Iterator[Record]:
