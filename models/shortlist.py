@@ -17,16 +17,16 @@ ROUND_SECONDS = 0.5
 # Past this many partitions rounds grow longer, so that the number of messages stays bounded.
 _PARTITIONS_A_ROUND = 16
 # A round that would forward nearly all its records anyway ends early, so that queries are fresher:
-# after this share of its time, once the pipeline has about this many records to choose from.
+# after this share of its time, if the whole pipeline then has between these numbers of records.
 _SOONEST = 0.25
-_ENOUGH = 50
+_ENOUGH, _TOO_MANY = 50, 2 * QUOTA
 
 
 def records_a_round(rate: float) -> int:
-    """About how many records a round holds, at `rate` a second over all partitions."""
-    soonest = rate * ROUND_SECONDS * _SOONEST
+    """About how many records `Shortlist.is_due` lets a round hold, at `rate` a second in all."""
     usual = rate * ROUND_SECONDS
-    return max(1, round(usual if soonest > 2 * QUOTA else min(usual, max(soonest, _ENOUGH))))
+    soonest = max(usual * _SOONEST, _ENOUGH)
+    return max(1, round(usual if soonest > _TOO_MANY else min(usual, soonest)))
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Shortlist:
     def is_due(self, seconds: float) -> bool:
         """Whether a round that has lasted this long is over."""
         # The margins allow for rounding, and for partitions that are not quite equal.
-        is_light = 0.7 * _ENOUGH / QUOTA <= self.records / self._quota <= 2.5
+        is_light = 0.7 * _ENOUGH <= self.records * QUOTA / self._quota <= 1.25 * _TOO_MANY
         return self.records > 0 and seconds >= 0.99 * self._seconds * (_SOONEST if is_light else 1)
 
     def offer(

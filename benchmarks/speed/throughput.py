@@ -1,6 +1,7 @@
 """Records per CPU-second of each contestant's whole process, once it is under way."""
 
 import statistics
+import sys
 import time
 
 import msgspec
@@ -64,7 +65,12 @@ def peer(rig: Rig, stream: Stream, source: str, count: int, name: str) -> float:
     history, sink = rig.folder / "history.json", rig.topic()
     records = list(map(msgspec.Raw, stream.values[:HISTORY]))
     history.write_bytes(msgspec.json.encode([records, stream.labels[:HISTORY]]))
-    module = (rig.peers_python, "-m", "benchmarks.speed.peers")
+    # Quix Streams pins an older client. The others get the same one as leafwatch.
+    module = (
+        rig.peers_python if name.startswith("quix") else sys.executable,
+        "-m",
+        "benchmarks.speed.peers",
+    )
     return rate(rig, (*module, name, rig.bootstrap, source, sink, str(history)), sink, count)
 
 
