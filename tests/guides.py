@@ -15,9 +15,9 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def run_in_shell(script, folder, **settings):
-    """What `script` prints, with `settings` in the environment. Its jobs end with it."""
-    variables = {f"LEAFWATCH_{name.upper()}": str(value) for name, value in settings.items()}
+@contextlib.contextmanager
+def finished_shell(script, folder, **variables):
+    """Yields the exit code of `script` and what it printed. Its jobs run until the block ends."""
     variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     shown = folder / "shown"
     with shown.open("w") as file:
@@ -30,8 +30,18 @@ def run_in_shell(script, folder, **settings):
             start_new_session=True,
         )
     try:
-        assert shell.wait() == 0, shown.read_text()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            shell.wait(240)
+        yield shell.returncode, shown.read_text()
     finally:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(shell.pid, signal.SIGKILL)
-    return shown.read_text()
+        shell.wait()
+
+
+def run_in_shell(script, folder, **settings):
+    """What `script` prints, with `settings` in the environment."""
+    variables = {f"LEAFWATCH_{name.upper()}": str(value) for name, value in settings.items()}
+    with finished_shell(script, folder, **variables) as (code, shown):
+        assert code == 0, shown
+        return shown
