@@ -104,7 +104,8 @@ def show_replay(feeder: Feeder, comparison: dict[str, Any] | None) -> None:
         ),
         ("models", f"{summary['models']:,} served"),
     )
-    if feeder.first_refusal:
+    # With no prediction at all, the error that follows gives the reason.
+    if feeder.first_refusal and feeder.versions:
         table.add_row("dead letter", printable(f"the first: {feeder.first_refusal}"))
     if comparison is not None:
         out.print(table)
