@@ -34,7 +34,7 @@ def as_batch(partition: int, messages: list[Message], values: list[bytes | None]
         offsets = np.arange(first, last + 1)
     else:
         offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
-    stamps = np.fromiter(map(_second, map(Message.timestamp, messages)), np.float64, count)
+    stamps = np.fromiter(map(_second, map(Message.timestamp, messages)), np.int64, count)
     return Batch(partition, offsets, believable(stamps / 1000), values, _origins(messages))
 
 

@@ -36,6 +36,7 @@ def measure(rig: Rig) -> None:
     for shape in shapes.values():
         frame, file = generated(**shape), rig.folder / "generated.csv"
         frame.write_csv(file)
+        frame.with_columns(guess=pl.col("label").shuffle(0)).write_csv(rig.folder / "watched.csv")
         for name, (seconds, peak, _) in run_commands(rig, file, shape["partitions"]).items():
             table[name].append(f"{seconds:.1f} s, {peak:.0f} MB")
         for name, cost in run_api(frame).items():
@@ -60,6 +61,7 @@ def run_commands(rig: Rig, file: Path, partitions: int) -> dict[str, Timed]:
     commands = {
         "backtest": ("backtest", *learn),
         "backtest --report": ("backtest", *learn, "--report", rig.folder / "report.html"),
+        "backtest --watch": ("backtest", rig.folder / "watched.csv", *learn[1:], "--watch=guess"),
         "train": ("train", *learn, *first),
         "replay": ("replay", file, *first),
         "save": ("save", saved, "--label", "answer", *first),

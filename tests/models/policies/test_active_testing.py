@@ -79,10 +79,12 @@ def test_a_verdict_names_the_feature_that_moved():
 
 def test_a_concept_that_comes_back_is_found_again():
     stages = [Stage("00", 8_000), Stage("10", 60_000, "recurring", drift_rate=0.2)]
-    _, run = rehearse_scenario("clusters", stages, 0)
+    runs = [rehearse_scenario("clusters", stages, seed)[1] for seed in range(5)]
     # A fresh alarm rests on few labels, and the verdicts that refine it on many.
-    turns = [(row - 8_000) // 20_000 for row, each in run.verdicts if each.labels < 100]
-    assert set(turns) == {0, 1, 2}
+    turns = [
+        {(row - 8_000) // 20_000 for row, each in run.verdicts if each.labels < 100} for run in runs
+    ]
+    assert all(sum(turn in found for found in turns) >= 4 for turn in range(3))
 
 
 def test_a_tenth_of_the_records_changing_is_found_within_a_median_of_6000():
