@@ -1,7 +1,7 @@
 """Labelled history, read into the rows that the first model learns from."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Protocol
@@ -10,8 +10,9 @@ import numpy as np
 
 from leafwatch.models.classes import Classes
 from leafwatch.models.features import Features
-from leafwatch.models.inference import infer_features
+from leafwatch.models.inference import check_fields, infer_features
 from leafwatch.models.records import RecordReader
+from leafwatch.schemas import limits
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.errors import LeafwatchError
 from leafwatch.schemas.message import ClassName
@@ -41,7 +42,7 @@ class History:
 
 
 def read_history(chunks: Iterable[Labelled], settings: Settings) -> History:
-    rest, head, size = iter(chunks), [], 0
+    rest, head, size = _within_limits(chunks, settings), [], 0
     while size < _SAMPLE_BYTES and (chunk := next(rest, None)) is not None:
         head.append(chunk)
         size += sum(map(len, chunk.values))
@@ -77,3 +78,16 @@ def read_history(chunks: Iterable[Labelled], settings: Settings) -> History:
     classes = Classes()
     labels = classes.encode(chain.from_iterable(labels for _, labels in parts))
     return History(features, classes, rows, labels, left_out)
+
+
+def _within_limits(chunks: Iterable[Labelled], settings: Settings) -> Iterator[Labelled]:
+    """Refuse too many fields or classes as soon as they show, not after reading everything."""
+    spellings: set[ClassName] = set()
+    for number, chunk in enumerate(chunks):
+        if not number:
+            check_fields(chunk.values[:1], settings)
+        known = len(spellings)
+        spellings.update(label for label in chunk.labels if label is not None)
+        if len(spellings) > max(known, limits.CLASSES):
+            Classes().encode(spellings)
+        yield chunk

@@ -1,5 +1,6 @@
 """Works out the features from a history of records."""
 
+import contextlib
 import math
 import random
 import re
@@ -69,6 +70,12 @@ def infer_features(values: Sequence[bytes], settings: Settings) -> Features:
     return features
 
 
+def check_fields(values: Sequence[bytes], settings: Settings) -> None:
+    """Refuse records with more fields, or longer names, than the limits allow."""
+    with contextlib.suppress(FormatError):
+        _fields(values, settings.private, _reserved(settings), {})
+
+
 def _reserved(settings: Settings) -> dict[str, str]:
     roles: list[tuple[Iterable[str | None], str]] = [
         (settings.private, "private"),
@@ -100,7 +107,7 @@ def _fields(
         except FormatError as error:
             faults += 1
             if faults == count:
-                raise LeafwatchError(f"No row of the history can be read: {error}.") from None
+                raise FormatError(f"No row of the history can be read: {error}.") from None
             continue
         for name, value in record.items():
             if name not in fields:
