@@ -1,18 +1,12 @@
 """Follows docs/production.md, and then examines the pipeline that it leaves running."""
 
 import base64
-import contextlib
 import json
-import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
 import time
 import urllib.parse
 import uuid
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,7 +18,7 @@ from leafwatch.schemas.settings import Settings
 from leafwatch.schemas.topics import TOPICS
 from leafwatch.status.reading import read_status
 from tests.deploy.files import DEPLOY, alerts, fetch, output, panels
-from tests.guides import blocks
+from tests.guides import blocks, finished_shell
 from tests.kafka.cluster import free_ports
 from tests.live import Live, wait_for
 
@@ -45,38 +39,19 @@ def guide(need, bootstrap, tmp_path_factory):
 
     config = shutil.copytree(DEPLOY / "prometheus", root / "deploy/prometheus") / "prometheus.yml"
     config.write_text(local(config.read_text()))
-    variables = {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "TMPDIR": str(root),
-        "LEAFWATCH_LOG_LEVEL": "debug",
-    }
+    variables = {"TMPDIR": str(root), "LEAFWATCH_LOG_LEVEL": "debug"}
     script, began = local("".join(blocks("docs/production.md", "sh"))), time.time()
-    with (root / "shown").open("w") as shown:
-        shell = subprocess.Popen(
-            ["bash", "-ec", script],
-            cwd=root,
-            env=os.environ | variables,
-            stdout=shown,
-            stderr=shown,
-            start_new_session=True,
-        )
-    try:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            shell.wait(240)
+    with finished_shell(script, root, **variables) as (code, shown):
         logs = list(root.glob("*/run.log"))
-        assert shell.returncode == 0, [path.read_text()[-3000:] for path in [root / "shown", *logs]]
+        assert code == 0, [shown[-3000:], *(path.read_text()[-3000:] for path in logs)]
         yield SimpleNamespace(
             live=Live(Settings(bootstrap=bootstrap, pipeline=pipeline)),
-            shown=(root / "shown").read_text(),
+            shown=shown,
             log=logs[0],
             metrics=f"http://127.0.0.1:{metrics}/metrics",
             prometheus=f"http://127.0.0.1:{prometheus}/api/v1",
             began=began,
         )
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(shell.pid, signal.SIGKILL)
-        shell.wait()
 
 
 def history(guide, query):
