@@ -1,4 +1,4 @@
-"""Recognises row numbers, ids and timestamps, whose future values say nothing about the class.
+"""Recognises row numbers, ids, timestamps and free text, whose future values no model has seen.
 
 Being sorted or distinct is never enough: a history may be sorted by a feature, and measurements
 rarely repeat. Each rule needs a second sign.
@@ -13,6 +13,7 @@ from leafwatch.schemas.arrays import Array
 ROW_NUMBER = "a row number or counter"
 ID = "an id: its values do not repeat"
 TIMESTAMP = "a timestamp"
+FREE_TEXT = "free text: sentences that seldom repeat"
 
 _FEWEST = 10
 _ID_NAME = re.compile(r"(^| )(id|uuid|guid|key|seq|sequence|serial|no|nr|number)$|^id ")
@@ -60,10 +61,15 @@ def judge_dates(name: str, days: Array) -> str | None:
     return TIMESTAMP if recent or _follows_rows(days) or _CLOCK_NAME.search(_words(name)) else None
 
 
-def judge_texts(name: str, count: int, distinct: int) -> str | None:
-    """A few repeats among thousands of rows already show a category with many values."""
+def judge_texts(name: str, count: int, distinct: set[str]) -> str | None:
+    """Why a column with `count` texts, of which these differ, is no category."""
+    if count < 2 * _FEWEST:
+        return None
+    if len(distinct) > 0.4 * count and np.median([len(text.split()) for text in distinct]) >= 5:
+        return FREE_TEXT
+    # A few repeats among thousands of rows already show a category with many values.
     least = 0.98 if _ID_NAME.search(_words(name)) else 0.998
-    return ID if count >= 2 * _FEWEST and distinct >= least * count else None
+    return ID if len(distinct) >= least * count else None
 
 
 def _words(name: str) -> str:

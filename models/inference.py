@@ -171,7 +171,7 @@ def _judge(name: str, cells: dict[int, Any], settings: Settings) -> Column | str
         if dates > 0.9 * counts.total():
             return f"{bookkeeping.TIMESTAMP}, or a date that is not written as YYYY-MM-DD"
         _refuse_dressed_numbers(name, counts)
-        if why := bookkeeping.judge_texts(name, counts.total(), len(set(spellings.values()))):
+        if why := bookkeeping.judge_texts(name, counts.total(), set(spellings.values())):
             return why
     return _category(name, counts)
 

@@ -24,7 +24,7 @@ class RecordSettings:
     ] = None
     ignore: Annotated[tuple[str, ...], about("Fields that are not features.")] = ()
     keep: Annotated[
-        tuple[str, ...], about("Features that would be set aside as ids or timestamps.")
+        tuple[str, ...], about("Features that would be set aside as ids, timestamps or free text.")
     ] = ()
     categories: Annotated[
         tuple[str, ...], about("Fields that are categories although they look like numbers.")

@@ -30,6 +30,7 @@ def treatment(name, cells, **options):
 
 
 SET_ASIDE = [
+    ("x", [f"the caller asked about order {n % 600} again" for n in range(N)], "free text"),
     ("x", np.arange(N), "row number"),
     ("x", np.arange(N)[::-1] * 10, "row number"),
     ("x", np.arange(12), "row number"),
@@ -169,3 +170,7 @@ def test_a_slip_in_any_fields_name_stops_training(given):
     history = [json.dumps({"amount": n % 7, "guess": n % 2}).encode() for n in range(50)]
     with pytest.raises(LeafwatchError, match='"guess"'):
         infer_features(history, Settings(**given))
+
+
+def test_long_names_that_repeat_are_a_category_and_not_free_text():
+    assert treatment("x", [f"office of the region {n % 150}" for n in range(N)]) == "category"
