@@ -54,6 +54,9 @@ def measure(path: Path, registry: str) -> dict[str, float]:
         batch = values if name == "json" else list(map(producers.flat(name, records[0]), records))
         converter = Converter(Settings(format=name, registry=registry))
         costs[name] = microseconds(functools.partial(read, converter, batch), BATCH)
+        costs[f"{name}, one at a time"] = microseconds(
+            functools.partial(read, converter, batch[:1]), 1, runs=100
+        )
     theirs = AvroDeserializer(producers.client, conf=CONFIG)
     costs["AvroDeserializer alone"] = microseconds(lambda: list(map(theirs, batch)), BATCH)
     return costs

@@ -4,6 +4,7 @@ python -m benchmarks.labelling HOST:PORT
 """
 
 import argparse
+import contextlib
 import json
 import os
 import statistics
@@ -11,17 +12,22 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import msgspec
 import numpy as np
 import psutil
 
+from leafwatch.agents.app import running
 from leafwatch.agents.kafka.cluster import connect
+from leafwatch.agents.kafka.log import origin_of
 from leafwatch.agents.kafka.outbox import Outbox
+from leafwatch.models.trainer import Trainer
+from leafwatch.schemas.queries import Label
 from leafwatch.schemas.settings import Settings
 from tests.labellers import Client, query
-from tests.live import Live, start_command
+from tests.live import Live, start_command, wait_for
 from tests.pipelines import orders, write_csv
 
 ANSWERS = 50
@@ -71,11 +77,34 @@ def command(live: Live, *arguments: object) -> str:
     return f"{time.perf_counter() - start:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)"
 
 
-def measure(bootstrap: str, size: int, folder: Path) -> dict[str, str]:
+def by_origin(live: Live, records: list[dict[str, object]], labels: list[str]) -> str:
+    """From writing labels for every tenth record to a model that has learned them all."""
+    live.send(record for record in records for _ in range(10))
+    origins = [origin_of(message) for message in live.raw("records")][::10][: len(labels)]
+    with running(live.settings, ["trainer"]):
+        live.publish(Label("first", "ok", msgspec.Raw(json.dumps(records[0]))))
+        before = wait_for(lambda: live.state("trainer", Trainer).intake.book.labels)
+        start = time.perf_counter()
+        live.publish(*(Label(at, k, origin=at) for at, k in zip(origins, labels, strict=True)))
+        wait_for(lambda: live.cards()[-1].labels >= before + len(labels), 600)
+        return f"{time.perf_counter() - start:.1f} s"
+
+
+@contextlib.contextmanager
+def pipeline(bootstrap: str) -> Iterator[Live]:
     live = Live(Settings(bootstrap=bootstrap, pipeline=f"benchmark-{uuid.uuid4().hex[:8]}"))
     live.train()
     try:
-        records, labels = orders(size)
+        yield live
+    finally:
+        admin = connect(live.settings)
+        for deletion in admin.delete_topics(list(live.names.values())).values():
+            deletion.result()
+
+
+def measure(bootstrap: str, size: int, folder: Path) -> dict[str, str]:
+    records, labels = orders(size)
+    with pipeline(bootstrap) as live:
         priorities = np.random.default_rng(0).random(size).tolist()
         reasons = ["audit", "uncertain", "uncertain"]
         live.publish(
@@ -96,11 +125,9 @@ def measure(bootstrap: str, size: int, folder: Path) -> dict[str, str]:
         results["Import as many whole records"] = command(
             live, "import-labels", unasked, "--records"
         )
-        return results
-    finally:
-        admin = connect(live.settings)
-        for deletion in admin.delete_topics(list(live.names.values())).values():
-            deletion.result()
+    with pipeline(bootstrap) as live:
+        results["Learn as many labels by origin"] = by_origin(live, records, labels)
+    return results
 
 
 def main() -> None:

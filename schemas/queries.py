@@ -1,5 +1,7 @@
 """Questions about records, and their answers."""
 
+from typing import Any
+
 import msgspec
 
 from leafwatch.schemas.examples import Examples
@@ -46,6 +48,12 @@ class Label(Message):
     # One with an origin is never evidence, even if a query has its id.
     record: msgspec.Raw = msgspec.Raw(b"null")
     origin: str | None = None
+    # Only a query that was sent back whole, with a label added, has this. That is an answer.
+    chance: Any = msgspec.UNSET
+
+    def __post_init__(self) -> None:
+        if self.chance is not msgspec.UNSET:
+            self.origin, self.chance = None, msgspec.UNSET
 
     def key(self) -> str:
         return str(self.id)

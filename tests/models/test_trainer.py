@@ -151,6 +151,14 @@ def test_a_chargeback_under_a_querys_id_is_learned_but_is_no_evidence(desk):
     assert evidence() == [(1, True), (2, False)]
 
 
+def test_a_query_that_is_sent_back_with_a_label_added_is_answered(desk):
+    audit = msgspec.structs.replace(desk.query(1), reason="audit", chance=0.01)
+    echo = msgspec.json.decode(encode(audit)) | {"label": "fraud"}
+    desk.send(audit, decode(encode(echo), Label))
+    assert [bool(asked) for _, _, asked in desk.held.values()] == [True]
+    assert desk.trainer.state.intake.book.pending == 0
+
+
 def test_an_unanswered_query_expires_and_a_late_answer_is_still_used(desk):
     desk.send(desk.query(1), desk.query(2), Label("2", "ok"))
     assert desk.trainer.state.intake.book.pending == 1
