@@ -9,7 +9,7 @@ from leafwatch.models.features import Features
 from leafwatch.models.model import Model
 from leafwatch.models.records import Decoded, RecordReader
 from leafwatch.models.tallies import NEW_VALUES, add_tallies
-from leafwatch.models.values import category_code
+from leafwatch.models.values import category_code, spelling
 from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.histograms import Histogram, Tally
 
@@ -34,7 +34,7 @@ class Tallier:
         slots = 4 << max(map(len, known), default=0).bit_length()
         self._known = np.full((len(known), slots), -1, np.int32)
         for table, texts in zip(self._known, known, strict=True):
-            for code in (int(category_code(text)) for text in texts):
+            for code in (int(category_code(text)) for text in texts if spelling(text)):
                 slot = code % slots
                 while table[slot] >= 0:
                     slot = (slot + 1) % slots

@@ -49,7 +49,7 @@ class TrainerState(msgspec.Struct):
         """Raise `FormatError` unless the arrays agree. Compiled loops check no index."""
         try:
             self._check()
-        except (IndexError, TypeError, ValueError) as error:
+        except (ArithmeticError, IndexError, TypeError, ValueError) as error:
             raise FormatError(f"its arrays do not fit together ({type(error).__name__})") from error
 
     def _check(self) -> None:

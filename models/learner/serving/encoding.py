@@ -98,6 +98,8 @@ class Encoding(msgspec.Struct):
         require_array(self.centres, f32, (len(self.numbers),), "encoding")
         require_array(self.scales, f32, (len(self.numbers),), "encoding")
         self.categories.check(features)
+        # A tree's node names its input in 16 bits.
+        require(self.width <= 1 << 16, "encoding")
 
     def _timeless(self, rows: Array, lean: bool) -> Array:
         rows = np.ascontiguousarray(rows)

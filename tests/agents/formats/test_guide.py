@@ -83,8 +83,9 @@ def test_a_registry_outage_pauses_the_classifier_and_a_stop_still_ends_it(
         stand_in.failure = None
         live.expect("predictions", len(RECORDS))
 
-        live.send([producers.flat("protobuf", {"amount": 1})({"amount": 1})])
+        of_a_new_schema = producers.flat("protobuf", {"amount": 1})({"amount": 1})
         stand_in.failure, asked = 503, stand_in.requests
+        live.send([of_a_new_schema])
         wait_for(lambda: stand_in.requests > asked)
         process.terminate()
         assert process.wait(60) == 0
