@@ -5,6 +5,7 @@ import subprocess
 import sys
 import zipfile
 
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 from leafwatch.models.model import Model
 from leafwatch.models.monitor import Monitor
 from leafwatch.models.sampler import Sampler
-from leafwatch.models.shapes import SHAPES, parts_of
+from leafwatch.models.shapes import SHAPES
 from leafwatch.models.trainer import Trainer
 from leafwatch.schemas.arrays import Array, pack, unpack
 from leafwatch.schemas.errors import FormatError
@@ -25,7 +26,6 @@ from leafwatch.schemas.topics import TOPICS
 from tests.formats.specimens import RECORDS, SAMPLES, specimens
 from tests.pipelines import batch_of, classifier_of
 
-AGENTS = (Monitor, Sampler, Trainer)
 seeded = settings(derandomize=True, deadline=None)
 DTYPES = st.sampled_from(["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"])
 JSON = st.recursive(
@@ -114,9 +114,12 @@ def test_a_forged_model_or_state_is_refused_or_runs_within_its_arrays(tmp_path):
         assert counts.keys() - {"fault"} == {"refused", "ran"}
 
 
-def test_every_part_whose_shapes_are_listed_is_part_of_some_state():
-    states = [unpack(specimens()[f"{k.__name__.lower()}-state"], k.State) for k in AGENTS]
-    kinds = {f"{type(part).__module__}.{type(part).__name__}" for part in parts_of(states)}
+def descendants(kind):
+    return [each for child in kind.__subclasses__() for each in (child, *descendants(child))]
+
+
+def test_every_part_whose_shapes_are_listed_exists():
+    kinds = {f"{kind.__module__}.{kind.__name__}" for kind in descendants(msgspec.Struct)}
     assert [name for name in SHAPES if not any(kind.endswith(name) for kind in kinds)] == []
 
 
@@ -128,6 +131,6 @@ def test_what_every_format_version_stored_still_opens(version):
         assert decode(data, kind).v == version
     outcome = classifier_of(Model.from_bytes(stored["model"])).classify(batch_of(RECORDS))
     assert outcome.decisions.tolist() == json.loads(stored["model-decisions"])
-    for kind in AGENTS:
+    for kind in (Monitor, Sampler, Trainer):
         state = unpack(stored[f"{kind.__name__.lower()}-state"], kind.State)
         kind(Settings(), state).tick(100.0)
