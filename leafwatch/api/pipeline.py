@@ -8,6 +8,7 @@ import msgspec
 
 from leafwatch.api.published import PublishedModel
 from leafwatch.api.tables import Frame, Records, frame_like, one_type, rows_of
+from leafwatch.files.spelling import Spelling
 from leafwatch.loop import Loop
 from leafwatch.models.history import read_history
 from leafwatch.models.trainer import Output
@@ -40,6 +41,7 @@ class Pipeline:
     ) -> None:
         chosen = load_settings(settings)
         self._loop = Loop(read_history(rows_of(history, label), chosen), chosen, rate, 0)
+        self._spelling = Spelling(self._loop.first_model.features)
         self._labeller = labeller
         self._open_queries: deque[Query] = deque()
         self._answers: list[Label] = []
@@ -56,7 +58,7 @@ class Pipeline:
         """A frame of `row`, `prediction` and `confidence`. A dead letter has no prediction."""
         loop, first = self._loop, self._loop.row
         decisions, confidences = [], []
-        for chunk in rows_of(records, None):
+        for chunk in self._spelling.mend(rows_of(records, None)):
             start = 0
             while start < len(chunk.values):
                 values = chunk.values[start : start + loop.round - loop.records % loop.round]

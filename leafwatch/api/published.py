@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from leafwatch.api.tables import Records, one_type, rows_of
+from leafwatch.files.spelling import Spelling
 from leafwatch.models.learner.context import Context
 from leafwatch.models.model import Model
 from leafwatch.models.records import RecordReader
@@ -25,6 +26,7 @@ class PublishedModel:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._reader = RecordReader(model.features, model.standing.under(Settings()))
+        self._spelling = Spelling(model.features)
         self._context = Context()
         self.version = model.version
         self.classes_ = np.array(one_type(model.classes))
@@ -49,7 +51,7 @@ class PublishedModel:
     def _score(self, records: Records, resume: bool) -> tuple[Array, Array]:
         self._context = self._context if resume else Context()
         decisions, probabilities = [np.empty(0, int)], [np.empty((0, len(self.classes_)))]
-        for chunk in rows_of(records, None):
+        for chunk in self._spelling.mend(rows_of(records, None)):
             decoded = self._reader.read([*chunk.values])
             if decoded.rejects:
                 index, reason = decoded.rejects[0]

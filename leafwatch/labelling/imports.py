@@ -10,6 +10,7 @@ import msgspec
 
 from leafwatch.files import Rows
 from leafwatch.files.sheets import parse_sheet
+from leafwatch.files.spelling import Spelling
 from leafwatch.labelling.export import ID_MARK, id_in
 from leafwatch.labelling.outline import Outline
 from leafwatch.labelling.vetting import Given, Receipt
@@ -55,6 +56,7 @@ class LabelFile:
     def records(self, chunks: Iterable[Rows], outline: Outline) -> Iterator[Given]:
         """A record with no id is named by its content, so that importing it again is harmless."""
         id_field, copies = outline.settings.id_field, Counter[str]()
+        chunks = Spelling(outline.features).mend(chunks)
         rows = (row for chunk in chunks for row in zip(chunk.values, chunk.labels, strict=True))
         for number, (value, name) in enumerate(rows, 1):
             if name is None:

@@ -8,6 +8,7 @@ from leafwatch.agents.kafka.log import Log
 from leafwatch.agents.model_store import ModelStore
 from leafwatch.backtesting.scores import accuracy
 from leafwatch.files import Rows
+from leafwatch.files.spelling import Spelling
 from leafwatch.replaying.comparison import compare, show_differences
 from leafwatch.replaying.feeder import DEAD, PATIENCE_SECONDS, Feeder, Outgoing, Pace, outgoing
 from leafwatch.replaying.recording import Recording
@@ -30,6 +31,8 @@ def replay_rows(
 ) -> Feeder:
     """Send rows without their class. With a `label_delay`, answer their queries from it."""
     require_topics(settings)
+    with Log(settings) as log:
+        rows = Spelling(ModelStore(log).load().features).mend(rows)
     with Feeder(settings, label_delay is not None, label_delay) as feeder:
         for _ in feeder.feed(outgoing(rows, first_row, feeder.partitions), pace):
             progress(feeder.sent)

@@ -48,6 +48,8 @@ def test_a_model_loaded_from_kafka_predicts_as_in_scikit_learn(kafka_settings):
     np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
     in_two = [model.predict_proba(frame[:700]), model.predict_proba(frame[700:], resume=True)]
     np.testing.assert_allclose(np.concatenate(in_two), probabilities, atol=1e-4)
+    respelled = frame.rename(columns={"amount": "Amount"})
+    np.testing.assert_array_equal(model.predict_proba(respelled), probabilities)
     assert model.predict([]).shape == (0,)
     with pytest.raises(leafwatch.LeafwatchError, match=r"record 1: .*amount"):
         model.predict([{"amount": 1}, {"amount": "abc"}])

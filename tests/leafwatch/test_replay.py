@@ -166,6 +166,17 @@ def test_a_replay_of_the_wrong_file_fails_with_the_reason(production, kafka_sett
         assert "none of the features" in production.command(text, fails=True).stderr
 
 
+def test_a_file_whose_headers_are_in_another_case_is_sent_as_the_history_spelled_them(
+    production, kafka_settings, tmp_path
+):
+    live = Live(kafka_settings)
+    live.train()
+    shouted = [{"AMOUNT": 1.5, " Age": 30, "country": "DE", "Other": 1}]
+    file = write_csv(tmp_path / "later.csv", shouted, ["ok"])
+    production.command(f"replay {file} --pipeline {kafka_settings.pipeline}")
+    assert live.read("records")[0].keys() == {"amount", "age", "country", "Other", "label"}
+
+
 def test_unasked_labels_of_an_audited_record_are_replayed_as_unasked(kafka_settings):
     live = Live(kafka_settings)
     model, place = live.train(), f"{live.names['records']}:0:0"
