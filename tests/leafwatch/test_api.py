@@ -82,7 +82,7 @@ def test_a_misspelled_setting_is_named():
 
 def test_results_line_up_with_the_pandas_rows_that_they_are_about():
     frame = pd.DataFrame(LABELLED[:900], index=range(900, 0, -1))
-    joined = frame.join(leafwatch.backtest(frame, "label", history=500).predictions, rsuffix="_")
+    joined = frame.join(leafwatch.backtest(frame, "label", history=500).predictions.add_suffix("_"))
     assert joined.label[500:].tolist() == joined.label_[500:].tolist()
     pipeline = leafwatch.Pipeline(frame[:500], "label", lambda query, record: None)
     batch = frame[500:].assign(said=pipeline.classify(frame[500:]).prediction)
