@@ -13,7 +13,7 @@ from leafwatch.schemas.arrays import Array
 from leafwatch.schemas.examples import Examples
 
 # Rows are scored this many at a time, so that what is worked out about them stays in the cache.
-_BLOCK = 512
+_BLOCK = 1_024
 
 
 class Scores(msgspec.Struct):
