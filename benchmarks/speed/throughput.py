@@ -28,10 +28,10 @@ RECORDS = {
 }
 OURS = {"leafwatch classifier": ["classifier"], "leafwatch, all four": []}
 # How often each contestant runs. They take turns, and the median counts.
-RUNS = dict.fromkeys([*OURS, "bare", "quix", "loop+sklearn"], 3)
+RUNS = dict.fromkeys(OURS, 5) | dict.fromkeys(["bare", "quix", "loop+sklearn"], 3)
 RUNS |= {"quix+river": 1, "faust+sklearn": 1}
-# A slow contestant is stopped after this long.
-SECONDS = 8
+# A contestant is stopped after this long.
+SECONDS = 5
 
 
 def measure(rig: Rig) -> None:
