@@ -60,24 +60,6 @@ def _vote(blocks: Array, starts: Array, nodes: Array, cuts: Array, votes: Array)
                 out[row] = summed[row]
 
 
-@compiled
-def _is_sound(starts: Array, nodes: Array, width: int, classes: int) -> bool:
-    """Whether every walk stays in its tree, and meets no node twice, which its queue relies on."""
-    parents, sound = np.zeros(len(nodes) + 2, np.int32), True
-    for tree in range(len(starts) - 1):
-        root, size = starts[tree], starts[tree + 1] - starts[tree]
-        for place in range(size):
-            word, leaf = nodes[root + place, 0], nodes[root + place, 1]
-            child = np.int64(word >> 16)
-            most = max(leaf >> FIRST_SHIFT & CLASS_MASK, leaf >> SECOND_SHIFT & CLASS_MASK)
-            is_split = (place < child) & (child < size - 1)
-            is_leaf = (child == place) & (leaf >> 28 == LEAF >> 28) & (most < classes)
-            sound &= (is_split | is_leaf) & (word & 0xFFFF < width) & (parents[root + place] < 2)
-            parents[root + min(child, size)] += is_split
-            parents[root + min(child, size) + 1] += is_split
-    return sound
-
-
 class Forest(msgspec.Struct):
     # int64: where each tree begins, and where the last one ends.
     starts: Array
@@ -92,9 +74,22 @@ class Forest(msgspec.Struct):
         _vote(blocks, self.starts, self.nodes, self.nodes.view(np.float32), votes)
 
     def check(self, width: int, classes: int) -> None:
+        """Not compiled: commands that only read a model would take half a second longer."""
         require_array(self.starts, np.int64, (None,), "forest")
         require_array(self.nodes, u32, (None, 2), "forest")
         sizes = np.diff(self.starts)
         require(len(sizes) and sizes.min() > 0 and self.starts.min() == 0, "forest")
         require(self.starts[0] == 0 and self.starts[-1] == len(self.nodes), "forest")
-        require(_is_sound(self.starts, self.nodes, width, classes), "forest")
+        words, payloads = self.nodes.T
+        place = np.arange(len(words)) - np.repeat(self.starts[:-1], sizes)
+        children = words >> 16
+        leaf = children == place
+        inside = (children > place) & (children + 1 < np.repeat(sizes, sizes))
+        require((leaf | inside).all() and (words & 0xFFFF).max() < width, "forest")
+        # The walk's queues have room for each node once.
+        splits = (children + np.repeat(self.starts[:-1], sizes))[~leaf]
+        require(np.bincount(np.r_[splits, splits + 1]).max(initial=0) <= 1, "forest")
+        payloads = payloads[leaf]
+        require((payloads >> 28 == LEAF >> 28).all(), "forest")
+        for shift in (FIRST_SHIFT, SECOND_SHIFT):
+            require((payloads >> shift & CLASS_MASK).max() < classes, "forest")

@@ -145,6 +145,18 @@ def test_a_forest_votes_as_if_each_row_walked_alone(predictor, count):
     np.testing.assert_allclose(votes, expected, atol=1e-5)
 
 
+def test_checking_a_model_runs_no_compiled_code(predictor, tmp_path):
+    (tmp_path / "predictor").write_bytes(pack(predictor))
+    code = (
+        "import pathlib, sys; from leafwatch.models.learner.predictor import Predictor;"
+        "from leafwatch.schemas.arrays import unpack; import numba.core.dispatcher as numba;"
+        "numba.Dispatcher.compile = None;"
+        "unpack(pathlib.Path(sys.argv[1]).read_bytes(), Predictor).check(4, 2); print('sound')"
+    )
+    command = [sys.executable, "-c", code, tmp_path / "predictor"]
+    assert subprocess.check_output(command, text=True).strip() == "sound"
+
+
 def test_a_tree_whose_splits_share_children_is_refused():
     words = np.array([1, 3, 3, 3, 4], np.uint32) << 16
     forest = Forest.of([np.column_stack([words, np.full(5, LEAF, np.uint32)])])
