@@ -30,7 +30,7 @@ STEADY_RATE, STEADY_SECONDS = 5_000, 10
 def throughput(rig: Rig, stream: Stream, source: str, options: tuple[str, ...]) -> float:
     sink = rig.topic()
     settings = rig.pipeline(stream, records=source, predictions=sink)
-    return rate(rig, run_command(settings, "classifier", *options), sink, RECORDS)
+    return rate(rig, sink, RECORDS, run_command(settings, "classifier", *options))
 
 
 def delays(rig: Rig, stream: Stream, options: tuple[str, ...]) -> list[float]:

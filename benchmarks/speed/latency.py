@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from benchmarks.speed.rig import (
+    LAYOUTS,
     Rig,
     Stream,
     answering,
@@ -27,10 +28,6 @@ from leafwatch.schemas.topics import topic_names
 
 RATE, SECONDS = 20_000, 30
 BROKER_TIME = {"message.timestamp.type": "LogAppendTime"}
-LAYOUTS = {
-    "classifier in its own process": (["classifier"], ["monitor", "sampler", "trainer"]),
-    "all four in one process": ([],),
-}
 
 
 def measure(rig: Rig) -> None:

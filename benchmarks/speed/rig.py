@@ -34,6 +34,11 @@ from leafwatch.schemas.settings import Settings
 
 HISTORY, ROWS = 1_000, 60_000
 LEAFWATCH = (sys.executable, "-m", "leafwatch")
+# The agents that each process is given. One that is given none runs all four.
+LAYOUTS = {
+    "all four, the classifier apart": (["classifier"], ["monitor", "sampler", "trainer"]),
+    "all four in one process": ([],),
+}
 
 
 @dataclass

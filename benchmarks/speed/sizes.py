@@ -69,7 +69,6 @@ def run_commands(rig: Rig, file: Path, partitions: int) -> dict[str, Timed]:
         "models list": ("models", "list", *first),
         "models export": ("models", "export", exported, *first),
         "models import": ("models", "import", exported, *second),
-        "undo --dry-run": ("undo", "--since", "1h", "--dry-run", *first),
     }
     return {name: timed(*LEAFWATCH, *command) for name, command in commands.items()}
 

@@ -3,11 +3,13 @@
 import statistics
 import sys
 import time
+from contextlib import ExitStack
 
 import msgspec
 
 from benchmarks.speed.rig import (
     HISTORY,
+    LAYOUTS,
     Rig,
     Stream,
     answering,
@@ -21,14 +23,14 @@ from leafwatch.agents.kafka.log import Log
 from leafwatch.schemas.settings import Settings
 
 RECORDS = {
-    "electricity": 3_000_000,
-    "nycflights13": 3_000_000,
-    "covertype": 1_000_000,
-    "gas_sensor": 500_000,
+    "electricity": 5_000_000,
+    "nycflights13": 5_000_000,
+    "covertype": 2_000_000,
+    "gas_sensor": 1_000_000,
 }
-OURS = {"leafwatch classifier": ["classifier"], "leafwatch, all four": []}
+OURS = {"leafwatch classifier": (["classifier"],), **LAYOUTS}
 # How often each contestant runs. They take turns, and the median counts.
-RUNS = dict.fromkeys(OURS, 5) | dict.fromkeys(["bare", "quix", "loop+sklearn"], 3)
+RUNS = dict.fromkeys([*OURS, "bare", "quix", "loop+sklearn"], 3)
 RUNS |= {"quix+river": 1, "faust+sklearn": 1}
 # A contestant is stopped after this long.
 SECONDS = 5
@@ -44,7 +46,7 @@ def measure(rig: Rig) -> None:
         for turn in range(max(RUNS.values())):
             for each in (each for each in rates if turn < RUNS[each]):
                 if each in OURS:
-                    rates[each].append(leafwatch(rig, stream, source, count, *OURS[each]))
+                    rates[each].append(leafwatch(rig, stream, source, count, OURS[each]))
                 else:
                     rates[each].append(peer(rig, stream, source, count, each))
         ours = statistics.median(rates["leafwatch classifier"])
@@ -54,11 +56,13 @@ def measure(rig: Rig) -> None:
         rig.close()
 
 
-def leafwatch(rig: Rig, stream: Stream, source: str, count: int, *agents: str) -> float:
+def leafwatch(
+    rig: Rig, stream: Stream, source: str, count: int, processes: tuple[list[str], ...]
+) -> float:
     sink = rig.topic()
     settings = rig.pipeline(stream, records=source, predictions=sink)
     with answering(settings, stream.label_of):
-        return rate(rig, run_command(settings, *agents), sink, count)
+        return rate(rig, sink, count, *(run_command(settings, *each) for each in processes))
 
 
 def peer(rig: Rig, stream: Stream, source: str, count: int, name: str) -> float:
@@ -71,19 +75,21 @@ def peer(rig: Rig, stream: Stream, source: str, count: int, name: str) -> float:
         "-m",
         "benchmarks.speed.peers",
     )
-    return rate(rig, (*module, name, rig.bootstrap, source, sink, str(history)), sink, count)
+    return rate(rig, sink, count, (*module, name, rig.bootstrap, source, sink, str(history)))
 
 
-def rate(rig: Rig, command: tuple[str, ...], sink: str, count: int) -> float:
-    with Log(Settings(bootstrap=rig.bootstrap)) as log, worker(*command) as process:
+def rate(rig: Rig, sink: str, count: int, *commands: tuple[str, ...]) -> float:
+    with Log(Settings(bootstrap=rig.bootstrap)) as log, ExitStack() as stack:
+        processes = [stack.enter_context(worker(*command)) for command in commands]
 
         def run_until(records: float, seconds: float) -> tuple[int, float]:
             deadline = time.monotonic() + seconds
             while (done := log.bounds(sink)[1]) < records and time.monotonic() < deadline:
                 time.sleep(0.05)
-            return done, sum(process.cpu_times()[:4])
+            return done, sum(sum(process.cpu_times()[:4]) for process in processes)
 
-        wait_for_output(log, sink, 1, process)
-        first, cpu_before = run_until(0.15 * count, 3)
+        wait_for_output(log, sink, 1, processes[0])
+        # Long enough for every agent to have started.
+        first, cpu_before = run_until(0.4 * count, 4)
         last, cpu_after = run_until(count, SECONDS)
     return (last - first) / (cpu_after - cpu_before)
