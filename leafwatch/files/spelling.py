@@ -13,8 +13,7 @@ from leafwatch.schemas.errors import FormatError
 
 class Spelling:
     def __init__(self, features: Features) -> None:
-        fields = [*features.names, *features.ignored]
-        self._known = {path for name in fields for path in (*parents(name), name)}
+        self._known = {path for name in features.fields for path in (*parents(name), name)}
         uses = Counter(map(loose, self._known))
         self._usual = {loose(name): name for name in self._known if uses[loose(name)] == 1}
 

@@ -175,7 +175,6 @@ def _standardised(values: Array) -> Array:
 
 
 def _spread_out(points: Array, apart: float) -> Array:
-    centred = points - np.full(len(points), 1 / len(points), f32) @ points
+    centred: Array = points - np.full(len(points), 1 / len(points), f32) @ points
     centred *= apart / math.sqrt(2 * np.vdot(centred, centred) / len(points) + 1e-6)
-    result: Array = centred
-    return result
+    return centred
