@@ -108,11 +108,13 @@ def test_metrics_follow_conventions_and_agree_with_the_topics_and_status(guide):
 
 
 def test_tombstones_are_counted(guide):
-    guide.live.send([None] * 3)
+    # Only a window that holds a record is reported.
+    record = guide.live.raw("records")[0].value()
+    guide.live.send([record, None, None, None], timestamp=time.time())
 
     def counted():
         # A window closes once a later one has begun.
-        guide.live.send([guide.live.raw("records")[0].value()])
+        guide.live.send([record])
         return re.search(r"tombstones_total.* 3.0", fetch(guide.metrics)[1])
 
     wait_for(counted)
